@@ -1,0 +1,61 @@
+"""Make language models write more like people.
+
+The names in `__all__` are the public surface; all else is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from typica.errors import TypicaError
+
+if TYPE_CHECKING:
+    from typica.decoding.generation import generate, stream
+    from typica.decoding.results import Generation, Scored
+    from typica.decoding.scoring import score
+    from typica.loading import load
+    from typica.models.model import Model
+    from typica.sampling.functions import sample, truncate
+    from typica.sampling.processor import LogitsProcessor
+    from typica.sampling.registry import register
+
+__version__ = "0.1.0"
+__all__ = [
+    "Generation",
+    "LogitsProcessor",
+    "Model",
+    "Scored",
+    "TypicaError",
+    "generate",
+    "load",
+    "register",
+    "sample",
+    "score",
+    "stream",
+    "truncate",
+]
+
+# Imported on first use: PyTorch and transformers take seconds.
+_HOMES = {
+    "Generation": "decoding.results",
+    "LogitsProcessor": "sampling.processor",
+    "Model": "models.model",
+    "Scored": "decoding.results",
+    "generate": "decoding.generation",
+    "load": "loading",
+    "register": "sampling.registry",
+    "sample": "sampling.functions",
+    "score": "decoding.scoring",
+    "stream": "decoding.generation",
+    "truncate": "sampling.functions",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'typica' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"typica.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

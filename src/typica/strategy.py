@@ -1,0 +1,170 @@
+"""The strategy string: its table of names and ranges, its parser and its printer."""
+
+import difflib
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from typica.errors import StrategyError
+
+DEFAULT_STRATEGY = "typical:0.95"
+MOST_CHARACTERS = 1000
+NAME = re.compile(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*")
+_JOIN = re.compile(r"(?<![\d.][eE])\+")  # not the plus of 1e+3
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Number:
+    """A number that a step takes. Without a default it must be written."""
+
+    least: float = -math.inf
+    most: float = math.inf
+    open_below: bool = False
+    whole: bool = False
+    default: float | None = None
+
+    def read(self, text: str) -> float | None:
+        """The number that `text` spells, if it is allowed."""
+        value = float(text) if _NUMBER.fullmatch(text) else math.nan
+        if not (math.isfinite(value) and self.least <= value <= self.most):
+            return None
+        if (self.open_below and value == self.least) or (self.whole and not value.is_integer()):
+            return None
+        return int(value) if self.whole else value
+
+    def __str__(self) -> str:
+        kind = "a whole number" if self.whole else "a number"
+        if self.most < math.inf:
+            return f"{kind} in {'(' if self.open_below else '['}{self.least:g}, {self.most:g}]"
+        if self.least > -math.inf:
+            return f"{kind} {'>' if self.open_below else '>='} {self.least:g}"
+        return kind
+
+
+@dataclass(frozen=True)
+class Form:
+    """How a step is written: `name:value,option=number`."""
+
+    example: str
+    value: Number | None = None
+    options: dict[str, Number] = field(default_factory=dict)
+
+
+_MASS = Number(0, 1, open_below=True)
+_SHARE = Number(0, 1)
+_COUNT = Number(1, whole=True)
+_POSITIVE = Number(0, open_below=True)
+
+BUILT_IN = {
+    "greedy": Form("greedy"),
+    "pure": Form("pure"),
+    "temperature": Form("temperature:0.7", Number(0)),
+    "top-k": Form("top-k:40", _COUNT),
+    "top-p": Form("top-p:0.95", _MASS),
+    "typical": Form("typical:0.95", _MASS),
+    "min-p": Form("min-p:0.05", _SHARE),
+    "epsilon": Form("epsilon:0.0003", _SHARE),
+    "eta": Form("eta:0.0003", _SHARE),
+    "top-n-sigma": Form("top-n-sigma:1", Number(0)),
+    "mirostat": Form("mirostat:5", _POSITIVE, {"rate": Number(0, 1, default=0.1)}),
+    "repetition-penalty": Form("repetition-penalty:1.2", Number(0.001, 1000)),
+    "no-repeat-ngram": Form("no-repeat-ngram:3", _COUNT),
+}
+ALIASES = {"nucleus": "top-p"}
+REGISTERED: dict[str, Form] = {}
+
+
+@dataclass(frozen=True)
+class Step:
+    """One rule with its numbers. `value` is NaN for a rule that takes none."""
+
+    name: str
+    value: float = math.nan
+    options: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def is_greedy(self) -> bool:
+        return self.name == "greedy" or (self.name == "temperature" and self.value == 0)
+
+
+@dataclass(frozen=True)
+class Strategy:
+    """Steps in the order they apply. It prints as it was written; equal steps make equal strategies."""
+
+    steps: tuple[Step, ...]
+    text: str = field(compare=False)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def parse(text: str) -> Strategy:
+    """Read a strategy such as `temperature:0.7+top-k:40`."""
+    if not isinstance(text, str):
+        raise StrategyError(f"A strategy is a string such as '{DEFAULT_STRATEGY}', not {text!r}.")
+    if len(text) > MOST_CHARACTERS:
+        raise StrategyError(f"A strategy has at most {MOST_CHARACTERS} characters, not {len(text)}.")
+    parts = [part.strip() for part in _JOIN.split(text)]
+    if not all(parts):
+        raise StrategyError(f"The strategy {text!r} has an empty step; write one such as '{DEFAULT_STRATEGY}'.")
+    steps = tuple(map(_read_step, parts))
+    if any(step.name == "greedy" for step in steps[:-1]):
+        raise StrategyError(f"In {text!r}, greedy leaves one token for the steps after it; put it last.")
+    return Strategy(steps, text.strip())
+
+
+def _read_step(text: str) -> Step:
+    head, *written = (part.strip() for part in text.split(","))
+    name, colon, value = (part.strip() for part in head.partition(":"))
+    name = ALIASES.get(name, name)
+    forms = BUILT_IN | REGISTERED
+    if name not in forms:
+        known = {key: form.example for key, form in forms.items()} | {"nucleus": "nucleus:0.95"}
+        raise StrategyError(f"There is no step named {name!r}; {_advice(name, known)}")
+    form = forms[name]
+    if form.value is None and colon:
+        raise StrategyError(f"{name} takes no value, so write {form.example!r}, not {text!r}.")
+    number = math.nan if form.value is None else _read_number(name, form.value, value if colon else None, form)
+    given = _split_options(name, written, form)
+    options = {
+        key: _read_number(f"{name}'s {key}", option, given.get(key), form) for key, option in form.options.items()
+    }
+    return Step(name, number, options)
+
+
+def _split_options(name: str, written: Iterable[str], form: Form) -> dict[str, str]:
+    given: dict[str, str] = {}
+    for option in written:
+        key, _, value = (part.strip() for part in option.partition("="))
+        if key.isdecimal():
+            raise StrategyError(f"{name} has a comma before {key}; decimals take a point, as in {form.example!r}.")
+        if key not in form.options:
+            known = {choice: choice for choice in form.options}
+            advice = _advice(key, known) if known else "steps are joined with '+'."
+            raise StrategyError(f"{name} has no option {key!r}; {advice}")
+        if key in given:
+            raise StrategyError(f"{name} is given {key} twice; keep one.")
+        given[key] = value
+    return given
+
+
+def _read_number(label: str, number: Number, text: str | None, form: Form) -> float:
+    value = number.default if text is None else number.read(text)
+    if value is None:
+        wrong = f", as in {form.example!r}" if text is None else f", not {text!r}"
+        raise StrategyError(f"{label} takes {number}{wrong}.")
+    return value
+
+
+def _advice(name: str, examples: dict[str, str]) -> str:
+    """The likeliest meaning of a misspelt name, or all the choices."""
+    letters = re.sub(r"[^a-z]", "", name.lower())
+    by_letters = {key.replace("-", ""): key for key in examples}
+    close = difflib.get_close_matches(letters, by_letters, n=1, cutoff=0.7)
+    close = close or [key for key in by_letters if len(letters) > 2 and key.startswith(letters)]
+    if not close:
+        return f"choose from {', '.join(examples)}."
+    meant = by_letters[close[0]]
+    return f"did you mean {meant}" + ("?" if examples[meant] == meant else f", as in {examples[meant]!r}?")
