@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from typica.defaults import DEFAULT_STRATEGY
 from typica.errors import StrategyError
 
-DEFAULT_STRATEGY = "typical:0.95"
 MOST_CHARACTERS = 1000
 NAME = re.compile(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*")
 _JOIN = re.compile(r"(?<![\d.][eE])\+")  # not the plus of 1e+3

@@ -231,3 +231,17 @@ def largest(_: Any, vector: Any) -> Any:
     """The largest lane."""
     name = f"llvm.vector.reduce.fmax.v{vector.width}f32"
     return types.float32(vector), lambda _, builder, __, args: call(builder, name, ir.FloatType(), args[0])
+
+
+def emit_prefetch(builder: Any, pointer: Any) -> None:
+    """Emit a request for the cache line at `pointer`, which need not be valid."""
+    read, into_level_2, data = INT32(0), INT32(2), INT32(1)
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), builder.bitcast(pointer, cgutils.voidptr_t), read, into_level_2, data)
+
+
+@instruction
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for the cache line that holds an element."""
+    return types.void(array, types.intp), lambda context, builder, _, args: emit_prefetch(
+        builder, address(context, builder, array, *args)
+    )

@@ -1,0 +1,1 @@
+"""A forward pass in Numba for the commonest architectures on a CPU: one call runs every layer."""

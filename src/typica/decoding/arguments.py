@@ -1,0 +1,67 @@
+"""Users' texts and prompts, checked and put in lists."""
+
+from collections.abc import Iterable, Mapping
+
+from typica.errors import InputError
+from typica.models.codec import Prompt
+from typica.models.model import Model
+from typica.models.network import Context
+
+_MOST_CHARACTERS_A_TOKEN = 64  # so that a hopeless prompt is refused before it is tokenised
+
+
+def _items(name: str, given: object) -> list[object]:
+    if isinstance(given, str):
+        return [given]
+    if isinstance(given, bytes | Mapping) or not isinstance(given, Iterable):
+        raise InputError(f"{name} must be a string or a list of strings, not {type(given).__name__}.")
+    return list(given)
+
+
+def as_texts(name: str, given: object) -> list[str]:
+    """A bare string is one item."""
+    texts = []
+    for index, item in enumerate(_items(name, given)):
+        if not isinstance(item, str):
+            raise InputError(f"{name}[{index}] must be a string, not {type(item).__name__}.")
+        texts.append(str(item))
+    return texts
+
+
+def as_prompts(given: object) -> list[Prompt]:
+    """A bare string, or a bare list of messages, is one prompt."""
+    items = _items("prompts", given)
+    if items and isinstance(items[0], Mapping):
+        items = [items]
+    prompts: list[Prompt] = []
+    for index, item in enumerate(items):
+        if isinstance(item, str):
+            prompts.append(str(item))
+        elif isinstance(item, list | tuple) and item and all(map(_is_message, item)):
+            prompts.append([dict(sorted(message.items())) for message in item])
+        else:
+            raise InputError(
+                f"prompts[{index}] must be a string, or a list of messages that each have a role and a content, "
+                f"not {type(item).__name__}."
+            )
+    return prompts
+
+
+def _is_message(item: object) -> bool:
+    return isinstance(item, Mapping) and all(isinstance(item.get(key), str) for key in ("role", "content"))
+
+
+def fitting_context(model: Model, prompt: Prompt, label: str, *, chat: bool) -> Context:
+    """The context of a prompt that the model can see whole."""
+    characters = len(prompt) if isinstance(prompt, str) else sum(len(message["content"]) for message in prompt)
+    size = f"{characters:,} characters"
+    if characters <= _MOST_CHARACTERS_A_TOKEN * model.window:
+        context = model.codec.context(prompt, chat=chat)
+        if (tokens := max(len(context.tokens), len(context.source))) <= model.window:
+            return context
+        size = f"{tokens} tokens"
+    raise InputError(f"{label} has {size}, and the window of {model.name} holds {model.window} tokens; shorten it.")
+
+
+def prompt_label(index: int, count: int) -> str:
+    return "The prompt" if count == 1 else f"Prompt {index + 1} of {count}"

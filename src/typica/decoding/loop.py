@@ -1,0 +1,52 @@
+"""The sampling loop."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from typica.decoding.batching import Share
+from typica.decoding.draft import Draft
+from typica.decoding.request import Request
+from typica.decoding.structure import restrict
+from typica.sampling import dispatch
+from typica.sampling.arguments import pad_left
+from typica.sampling.noise import fork, key_of
+from typica.sampling.sampler import Sampler
+
+
+def sample_batch(request: Request, batch: list[Share]) -> Iterator[list[Draft]]:
+    """Write one batch. After every step, yield the drafts that grew; a finished one then leaves the batch."""
+    drafts = [Draft(request, opening, sample) for opening, samples in batch for sample in samples]
+    if not request.max_new_tokens:
+        yield drafts
+        return
+    device, sampler = request.model.device, Sampler(request.strategy.steps)
+    keys = np.array([key_of(draft.opening.key, draft.opening.first_sample + draft.sample) for draft in drafts], np.uint64)
+    history = pad_left([draft.opening.context.tokens for draft in drafts]).to(device) if sampler.looking_back else None
+    contexts = [opening.context for opening, _ in batch]
+    rows = request.model.network.start(contexts, rows=len(drafts), steps=request.max_new_tokens - 1)
+    if len(drafts) > len(batch):  # a prompt's samples share its prefill
+        rows.select(torch.tensor([row for row, share in enumerate(batch) for _ in share.samples], device=device))
+
+    for step in range(request.max_new_tokens):
+        logits = rows.logits
+        log_totals = dispatch.summarize(logits)[0]
+        restrict(logits, request, [draft.opening for draft in drafts], step)
+        tokens = sampler.sample(logits, history, fork(keys, step))
+        surprisals = log_totals - logits.gather(1, tokens[:, None])[:, 0]
+        for draft, token, surprisal in zip(drafts, tokens.tolist(), surprisals.tolist(), strict=True):
+            draft.add(token, surprisal)
+        yield drafts
+
+        going = [row for row, draft in enumerate(drafts) if draft.finish_reason is None]
+        if not going:
+            return
+        if len(going) < len(drafts):
+            kept = torch.tensor(going, device=device)
+            drafts, keys, tokens = [drafts[row] for row in going], keys[going], tokens[kept]
+            history = None if history is None else history[kept]
+            rows.select(kept)
+            sampler.select(kept)
+        history = None if history is None else torch.cat([history, tokens[:, None]], 1)
+        rows.step(tokens)

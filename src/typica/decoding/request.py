@@ -1,0 +1,91 @@
+"""A call to `generate`, checked in full before any work is done."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from typica.decoding.arguments import as_prompts, as_texts, fitting_context, prompt_label
+from typica.errors import InputError, whole_number
+from typica.models.codec import Prompt
+from typica.models.model import Model
+from typica.models.network import Context
+from typica.sampling.noise import key_of, settle_seed
+from typica.strategy import Strategy, parse
+
+MOST_TEXTS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Opening:
+    """A prompt, ready to be continued."""
+
+    index: int
+    context: Context
+    healed: int | None  # the prompt's last token, if it was taken off to be drawn again
+    key: int  # of the seed and the prompt
+    first_sample: int  # sample numbers count on across repeats of a prompt
+
+
+@dataclass(frozen=True)
+class Request:
+    model: Model
+    openings: list[Opening]
+    strategy: Strategy
+    max_new_tokens: int
+    min_new_tokens: int
+    n: int
+    stop: list[str]
+    ends: tuple[int, ...]
+
+
+def make_request(
+    model: Model,
+    prompts: object,
+    strategy: str,
+    *,
+    max_new_tokens: int,
+    min_new_tokens: int,
+    n: int,
+    seed: int | None,
+    stop: str | Sequence[str] | None,
+    chat: bool,
+    heal: bool,
+) -> Request:
+    parsed, listed = parse(strategy), as_prompts(prompts)
+    most = whole_number("max_new_tokens", max_new_tokens, least=0)
+    least = whole_number("min_new_tokens", min_new_tokens, least=0)
+    if least > most:
+        raise InputError(f"min_new_tokens is {least}, above max_new_tokens, {most}; raise that, or lower this.")
+    n = whole_number("n", n, least=1)
+    if n * len(listed) > MOST_TEXTS:
+        raise InputError(f"One call writes at most {MOST_TEXTS:,} texts, not {n * len(listed):,}; split it.")
+    stops = as_texts("stop", () if stop is None else stop)
+    if "" in stops:
+        raise InputError("A stop string is empty, which would stop every text at once; remove it.")
+
+    seed, repeats, openings = settle_seed(seed), Counter[int](), []
+    for index, prompt in enumerate(listed):
+        context, healed = _open(model, prompt, prompt_label(index, len(listed)), most, chat=chat, heal=heal)
+        key = key_of(seed, prompt)
+        openings.append(Opening(index, context, healed, key, repeats[key] * n))
+        repeats[key] += 1
+    ends = model.special.ends
+    if chat and (closing := model.codec.tokenizer.eos_token_id) not in (None, *ends):
+        ends = (*ends, closing)  # fine-tuning often gives the tokenizer an end of turn, and forgets the model
+    return Request(model, openings, parsed, most, least, n, stops, ends)
+
+
+def _open(model: Model, prompt: Prompt, label: str, new_tokens: int, *, chat: bool, heal: bool) -> tuple[Context, int | None]:
+    codec, healed = model.codec, None
+    context = fitting_context(model, prompt, label, chat=chat)
+    length = 0 if codec.has_encoder else len(context.tokens)
+    if length + new_tokens > model.window:
+        asked = f"{label} has {length} tokens, and {new_tokens} new ones would" if length else f"{new_tokens} new tokens would"
+        raise InputError(
+            f"{asked} pass the window of {model.name}, which holds {model.window}; "
+            f"ask for at most {model.window - length} new tokens{', or shorten it' if length else ''}."
+        )
+    *before, last = context.tokens
+    if heal and prompt and not chat and not codec.has_encoder and len(codec.extensions(last)) > 1:
+        context, healed = Context(before or codec.beginning(), []), last
+    return context, healed

@@ -1,0 +1,30 @@
+"""What a step may choose from before any strategy: forced tokens, the minimum length and healing."""
+
+import math
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from typica.decoding.request import Opening, Request
+
+
+def restrict(logits: Tensor, request: Request, openings: Sequence[Opening], step: int) -> None:
+    """Bar tokens in `logits` [rows, vocab], in place. The tokens that stay keep their logits."""
+    special = request.model.special
+    if step == request.max_new_tokens - 1 and special.forced_last is not None:
+        _allow_only(logits, [special.forced_last])
+    elif step == 0 and special.forced_first is not None:
+        _allow_only(logits, [special.forced_first])
+    else:
+        if step < request.min_new_tokens:
+            for end in request.ends:
+                logits[:, end] = -math.inf
+        for row, opening in enumerate(openings if step == 0 else ()):
+            if opening.healed is not None:
+                _allow_only(logits[row], request.model.codec.extensions(opening.healed))
+
+
+def _allow_only(logits: Tensor, tokens: list[int]) -> None:
+    allowed = logits[..., tokens]
+    logits.fill_(-math.inf)
+    logits[..., tokens] = allowed

@@ -1,0 +1,5 @@
+"""Defaults that Python and the command line share."""
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M"
+DEFAULT_STRATEGY = "typical:0.95"
+DEFAULT_NEW_TOKENS = 200

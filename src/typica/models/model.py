@@ -1,0 +1,30 @@
+"""A network with all that is needed to put text through it."""
+
+from dataclasses import dataclass, field
+
+import torch
+
+from typica.errors import ModelError
+from typica.models.codec import Codec
+from typica.models.network import Network
+from typica.models.special import SpecialTokens
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """What `typica.load` returns. `name`, `device`, `precision` and `window` are public."""
+
+    name: str
+    device: torch.device
+    precision: str
+    window: int  # the most tokens that it can see at once
+    network: Network = field(repr=False)
+    codec: Codec = field(repr=False)
+    special: SpecialTokens = field(repr=False)
+
+
+def require_model(model: object, call: str) -> Model:
+    if not isinstance(model, Model):
+        given = repr(model) if isinstance(model, str) else f"a {type(model).__name__}"
+        raise ModelError(f"{call} takes a model from typica.load, not {given}; pass it through typica.load first.")
+    return model
