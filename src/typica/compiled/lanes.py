@@ -110,9 +110,7 @@ _define([operator.ge], _comparing(">="), None, compares=True)
 def filled(_: Any, value: Any, width: Any) -> Any:
     """`width` float32 lanes that hold `value`."""
     lanes = Lanes(types.float32, width.literal_value)
-    return lanes(value, width), lambda context, builder, _, args: _as_vector(
-        context, builder, args[0], value, lanes
-    )
+    return lanes(value, width), lambda context, builder, _, args: _as_vector(context, builder, args[0], value, lanes)
 
 
 @instruction
@@ -236,7 +234,15 @@ def largest(_: Any, vector: Any) -> Any:
 def emit_prefetch(builder: Any, pointer: Any) -> None:
     """Emit a request for the cache line at `pointer`, which need not be valid."""
     read, into_level_2, data = INT32(0), INT32(2), INT32(1)
-    call(builder, "llvm.prefetch.p0", ir.VoidType(), builder.bitcast(pointer, cgutils.voidptr_t), read, into_level_2, data)
+    call(
+        builder,
+        "llvm.prefetch.p0",
+        ir.VoidType(),
+        builder.bitcast(pointer, cgutils.voidptr_t),
+        read,
+        into_level_2,
+        data,
+    )
 
 
 @instruction

@@ -53,7 +53,7 @@ def _advance(_: Any, counters: Any, index: Any, expected: Any) -> Any:
     """Add one to a counter if it still holds `expected`, and say whether it did."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        counter, following = address(context, builder, counters, *args[:2]), builder.add(args[2], args[2].type(1))
+        counter, following = (address(context, builder, counters, *args[:2]), builder.add(args[2], args[2].type(1)))
         return builder.extract_value(builder.cmpxchg(counter, args[2], following, "acq_rel", "acquire"), 1)
 
     return types.boolean(counters, types.intp, types.int64), emit
@@ -99,7 +99,9 @@ def share(_: Any, team: Any, count: Any) -> Any:
 
 def _next_task(context: Any, builder: Any, signature: Any, args: Any, result: Any) -> None:
     take = types.Dispatcher(_take)
-    compiled = context.get_function(take, take.get_call_type(context.typing_context, tuple(signature.args[0].fields), {}))
+    compiled = context.get_function(
+        take, take.get_call_type(context.typing_context, tuple(signature.args[0].fields), {})
+    )
     task = compiled(builder, cgutils.unpack_tuple(builder, args[0]))
     result.set_valid(builder.icmp_signed(">=", task, task.type(0)))
     result.yield_(task)

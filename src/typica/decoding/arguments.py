@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+from typica.corpus.prompts import is_message
 from typica.errors import InputError
 from typica.models.codec import Prompt
 from typica.models.model import Model
@@ -37,7 +38,7 @@ def as_prompts(given: object) -> list[Prompt]:
     for index, item in enumerate(items):
         if isinstance(item, str):
             prompts.append(str(item))
-        elif isinstance(item, list | tuple) and item and all(map(_is_message, item)):
+        elif isinstance(item, list | tuple) and item and all(map(is_message, item)):
             prompts.append([dict(sorted(message.items())) for message in item])
         else:
             raise InputError(
@@ -45,10 +46,6 @@ def as_prompts(given: object) -> list[Prompt]:
                 f"not {type(item).__name__}."
             )
     return prompts
-
-
-def _is_message(item: object) -> bool:
-    return isinstance(item, Mapping) and all(isinstance(item.get(key), str) for key in ("role", "content"))
 
 
 def fitting_context(model: Model, prompt: Prompt, label: str, *, chat: bool) -> Context:

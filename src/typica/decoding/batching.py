@@ -57,7 +57,7 @@ def batches(request: Request) -> Iterator[list[Share]]:
 def refuse_too_large(model: Model, needed: int) -> None:
     if needed > (free := free_bytes(model.device)):
         raise InputError(
-            f"One text of this length needs {in_words(needed)} with {model.name}, and {in_words(free)} of memory is free; "
+            f"One text of this length needs {in_words(needed)} with {model.name}, and {in_words(free)} is free; "
             "use a shorter prompt or fewer new tokens."
         )
 

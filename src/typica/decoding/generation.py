@@ -62,6 +62,11 @@ def stream(
     return (piece for piece, _ in pieces(request) if piece)
 
 
+def warm_up(model: Model) -> None:
+    """Compile or load the kernels now, so that the first text's time is its own."""
+    generate(model, "A", max_new_tokens=1, seed=0)
+
+
 def pieces(request: Request) -> Iterator[tuple[str, Draft]]:
     """For a request of one text: what each step adds to it, and the draft."""
     shown = 0

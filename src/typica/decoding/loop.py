@@ -22,7 +22,9 @@ def sample_batch(request: Request, batch: list[Share]) -> Iterator[list[Draft]]:
         yield drafts
         return
     device, sampler = request.model.device, Sampler(request.strategy.steps)
-    keys = np.array([key_of(draft.opening.key, draft.opening.first_sample + draft.sample) for draft in drafts], np.uint64)
+    keys = np.array(
+        [key_of(draft.opening.key, draft.opening.first_sample + draft.sample) for draft in drafts], np.uint64
+    )
     history = pad_left([draft.opening.context.tokens for draft in drafts]).to(device) if sampler.looking_back else None
     contexts = [opening.context for opening, _ in batch]
     rows = request.model.network.start(contexts, rows=len(drafts), steps=request.max_new_tokens - 1)

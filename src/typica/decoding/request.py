@@ -50,7 +50,9 @@ def make_request(
     stop: str | Sequence[str] | None,
     chat: bool,
     heal: bool,
+    labels: Sequence[str] = (),
 ) -> Request:
+    """`labels` name the prompts in messages."""
     parsed, listed = parse(strategy), as_prompts(prompts)
     most = whole_number("max_new_tokens", max_new_tokens, least=0)
     least = whole_number("min_new_tokens", min_new_tokens, least=0)
@@ -65,7 +67,8 @@ def make_request(
 
     seed, repeats, openings = settle_seed(seed), Counter[int](), []
     for index, prompt in enumerate(listed):
-        context, healed = _open(model, prompt, prompt_label(index, len(listed)), most, chat=chat, heal=heal)
+        label = labels[index] if labels else prompt_label(index, len(listed))
+        context, healed = _open(model, prompt, label, most, chat=chat, heal=heal)
         key = key_of(seed, prompt)
         openings.append(Opening(index, context, healed, key, repeats[key] * n))
         repeats[key] += 1
@@ -75,12 +78,18 @@ def make_request(
     return Request(model, openings, parsed, most, least, n, stops, ends)
 
 
-def _open(model: Model, prompt: Prompt, label: str, new_tokens: int, *, chat: bool, heal: bool) -> tuple[Context, int | None]:
+def _open(
+    model: Model, prompt: Prompt, label: str, new_tokens: int, *, chat: bool, heal: bool
+) -> tuple[Context, int | None]:
     codec, healed = model.codec, None
     context = fitting_context(model, prompt, label, chat=chat)
     length = 0 if codec.has_encoder else len(context.tokens)
     if length + new_tokens > model.window:
-        asked = f"{label} has {length} tokens, and {new_tokens} new ones would" if length else f"{new_tokens} new tokens would"
+        asked = (
+            f"{label} has {length} tokens, and {new_tokens} new ones would"
+            if length
+            else f"{new_tokens} new tokens would"
+        )
         raise InputError(
             f"{asked} pass the window of {model.name}, which holds {model.window}; "
             f"ask for at most {model.window - length} new tokens{', or shorten it' if length else ''}."

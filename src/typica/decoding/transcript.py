@@ -9,7 +9,9 @@ _UNFINISHED = "\N{REPLACEMENT CHARACTER}"
 class Transcript:
     """The pieces that `add` and `close` return join to `text`."""
 
-    def __init__(self, decode: Callable[[Sequence[int]], str], prompt: list[int], healed: int | None, stop: Sequence[str]) -> None:
+    def __init__(
+        self, decode: Callable[[Sequence[int]], str], prompt: list[int], healed: int | None, stop: Sequence[str]
+    ) -> None:
         self.decode, self.stop = decode, stop
         self.recent = prompt[-_LEAD_IN:]
         self.known = len(decode(self.recent if healed is None else [*self.recent, healed]))  # characters of `recent`

@@ -24,7 +24,9 @@ _VOCABULARY_FILES = ("tokenizer.json", "vocab.json", "vocab.txt", "*.model", "*.
 def refuse_other_formats(name: str, files: Iterable[str]) -> None:
     suffixes = {Path(file).suffix.lower() for file in files}
     if ".gguf" in suffixes:
-        raise ModelError(f"{name} is in GGUF, llama.cpp's own format; use the transformers checkpoint that it was made from.")
+        raise ModelError(
+            f"{name} is in GGUF, llama.cpp's own format; use the transformers checkpoint that it was made from."
+        )
     if suffixes & {".bin", ".pt", ".pth", ".ckpt"}:
         raise ModelError(
             f"{name} has its weights in a pickle, which can run code; "
@@ -55,7 +57,9 @@ class Checkpoint:
         """The model that an adapter was trained on."""
         base = self._json("adapter_config.json").get("base_model_name_or_path")
         if not isinstance(base, str) or not base:
-            raise ModelError(f"{self.name} doesn't name its base model; set base_model_name_or_path in adapter_config.json.")
+            raise ModelError(
+                f"{self.name} doesn't name its base model; set base_model_name_or_path in adapter_config.json."
+            )
         return base
 
     def config(self) -> Any:
@@ -96,7 +100,9 @@ class Checkpoint:
                     "if you trust it, load it with transformers and pass the model to typica.load."
                 ) from error
             cause = first_line(error).partition(". ")[0]
-            raise ModelError(f"The {part} of {self.name} can't be read ({cause}); save or download it again.") from error
+            raise ModelError(
+                f"The {part} of {self.name} can't be read ({cause}); save or download it again."
+            ) from error
 
     def _listing(self) -> Iterator[tuple[Path, str, list[int]]]:
         for file in self._weight_files():

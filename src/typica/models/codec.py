@@ -36,7 +36,11 @@ class Codec:
             return self._checked(self.tokenizer(text_target=_writable(text), verbose=False)["input_ids"])
         if prompt:
             # Some tokenizers put a space before any text, so the two are encoded as one where that keeps the join.
-            joined = self._encode(self._template(prompt) + text, special=False) if chat else self._encode_prompt(f"{prompt}{text}")
+            joined = (
+                self._encode(self._template(prompt) + text, special=False)
+                if chat
+                else self._encode_prompt(f"{prompt}{text}")
+            )
             if joined[: len(context.tokens)] == context.tokens:
                 return joined[len(context.tokens) :]
         return self._encode(text, special=False)
@@ -58,17 +62,21 @@ class Codec:
 
     @cached_property
     def _pieces(self) -> list[tuple[str, int]]:
-        hidden = self.special_ids | {token for token, added in self.tokenizer.added_tokens_decoder.items() if added.special}
+        hidden = self.special_ids | {
+            token for token, added in self.tokenizer.added_tokens_decoder.items() if added.special
+        }
         vocabulary = self.tokenizer.get_vocab().items()
         return sorted(
             (piece, token)
             for piece, token in vocabulary
-            if token < self.vocab and token not in hidden and not piece.startswith("<0x")  # a byte's name isn't its text
+            if token < self.vocab
+            and token not in hidden
+            and not piece.startswith("<0x")  # a byte's name isn't its text
         )
 
     def _encode_prompt(self, prompt: Prompt) -> list[int]:
         if not isinstance(prompt, str):
-            raise InputError("A prompt made of messages needs chat=True.")
+            raise InputError("A prompt is a list of messages, which needs the chat option; turn it on.")
         tokens = self._encode(prompt, special=True)
         if self._closes_texts and not self.has_encoder:  # an end token would have the model start anew
             return tokens[:-1]
@@ -85,7 +93,9 @@ class Codec:
         try:
             return str(self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True))
         except TemplateError as error:
-            raise InputError(f"The chat template of {self.name} refuses these messages: {first_line(error)}.") from error
+            raise InputError(
+                f"The chat template of {self.name} refuses these messages: {first_line(error)}."
+            ) from error
 
     def _encode(self, text: str, *, special: bool) -> list[int]:
         return self._checked(self.tokenizer(_writable(text), add_special_tokens=special, verbose=False)["input_ids"])

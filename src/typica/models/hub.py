@@ -55,7 +55,7 @@ def _download(name: str, vet: Callable[[Checkpoint, int], None]) -> Checkpoint:
     with hub.utils.disable_progress_bars():  # type: ignore[attr-defined]
         checkpoint = Checkpoint(name, Path(hub.snapshot_download(name, allow_patterns=small)))
         plan = hub.snapshot_download(name, allow_patterns=weights, dry_run=True)
-    size = sum(file.file_size for file in plan if file.will_download)
+    size = sum(file.file_size or 0 for file in plan if file.will_download)
     vet(checkpoint, listing.safetensors.total if listing.safetensors else size // 4)
     if size:
         _log.warning("Downloading %s (%s) to the Hugging Face cache.", name, in_words(size))
@@ -69,7 +69,9 @@ def _explained(name: str) -> Iterator[None]:
     except ModelError:
         raise
     except errors.HFValidationError as error:
-        raise ModelError(f"{name!r} is neither a folder nor a model's name, such as 'openai-community/gpt2'.") from error
+        raise ModelError(
+            f"{name!r} is neither a folder nor a model's name, such as 'openai-community/gpt2'."
+        ) from error
     except errors.GatedRepoError as error:
         raise ModelError(f"{name} is gated; accept its terms on huggingface.co, then run 'hf auth login'.") from error
     except Exception as error:  # the hub's HTTP client, and so its errors, differ between releases

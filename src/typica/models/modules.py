@@ -35,7 +35,9 @@ def read_module(checkpoint: Checkpoint, config: Any, dtype: torch.dtype | str) -
             checkpoint.folder, dtype=dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
         )
     if report["missing_keys"]:  # transformers would fill them with random numbers
-        raise ModelError(f"The weights of {checkpoint.name} lack {min(report['missing_keys'])}; use a whole language model.")
+        raise ModelError(
+            f"The weights of {checkpoint.name} lack {min(report['missing_keys'])}; use a whole language model."
+        )
     assert isinstance(module, PreTrainedModel)
     return module
 
@@ -44,7 +46,9 @@ def merge_adapter(module: PreTrainedModel, adapter: Checkpoint) -> PreTrainedMod
     try:
         import peft
     except ImportError as error:
-        raise ModelError(f"{adapter.name} is a LoRA adapter, which needs the lora extra; run 'pip install peft'.") from error
+        raise ModelError(
+            f"{adapter.name} is a LoRA adapter, which needs the lora extra; run 'pip install peft'."
+        ) from error
     with adapter.reading("adapter"), _quietly():
         merged: PreTrainedModel = peft.PeftModel.from_pretrained(module, str(adapter.folder)).merge_and_unload()
     return merged
@@ -55,13 +59,19 @@ def borrow(model: object) -> PreTrainedModel:
     model = getattr(model, "_orig_mod", model)  # inside torch.compile
     model = model.get_base_model() if hasattr(model, "get_base_model") else model  # inside peft
     if not isinstance(model, PreTrainedModel):
-        raise ModelError(f"load takes a model's name, its folder or a transformers model, not a {type(model).__name__}.")
+        raise ModelError(
+            f"load takes a model's name, its folder or a transformers model, not a {type(model).__name__}."
+        )
     if not model.can_generate() or model.main_input_name != "input_ids":
-        raise ModelError(f"A {type(model).__name__} doesn't write text; use a causal or encoder-decoder language model.")
+        raise ModelError(
+            f"A {type(model).__name__} doesn't write text; use a causal or encoder-decoder language model."
+        )
     shared: dict[int, Any] = {id(buffer): buffer for buffer in model.buffers()}
     for weight in model.parameters():
         shared[id(weight)] = nn.Parameter(weight.data, requires_grad=False) if type(weight) is nn.Parameter else weight
-    return copy.deepcopy(model, shared).eval()
+    borrowed = copy.deepcopy(model, shared)
+    borrowed.eval()
+    return borrowed
 
 
 def is_stock(module: PreTrainedModel) -> bool:

@@ -49,7 +49,9 @@ class WrappedNetwork:
         read = len(context.tokens) + len(context.source)
         logits = config.vocab_size * (1 if "logits_to_keep" in self.parameters else len(context.tokens))
         prefill = read * (16 * width + (heads if self.has_encoder else 1) * 2 * read) + logits
-        return int(4 * (prefill + rows * ((read + steps) * 2 * (layers + 1) * width * key_share + 4 * config.vocab_size)))
+        return int(
+            4 * (prefill + rows * ((read + steps) * 2 * (layers + 1) * width * key_share + 4 * config.vocab_size))
+        )
 
 
 class WrappedRows:
@@ -64,7 +66,9 @@ class WrappedRows:
         if network.has_encoder:
             source, self.source_mask = _pad([context.source for context in contexts], "right", network.device)
             with torch.inference_mode():
-                self.encoded: Tensor = network.module.get_encoder()(input_ids=source, attention_mask=self.source_mask)[0]
+                self.encoded: Tensor = network.module.get_encoder()(input_ids=source, attention_mask=self.source_mask)[
+                    0
+                ]
 
     def step(self, tokens: Tensor) -> None:
         self.ids = torch.cat([self.ids, tokens[:, None]], 1)
@@ -86,7 +90,7 @@ class WrappedRows:
         inputs: dict[str, Any] = {"use_cache": network.cache_name is not None, "logits_to_keep": keep}
         if network.has_encoder:
             inputs["decoder_input_ids"], inputs["attention_mask"] = self.ids[:, new], self.source_mask
-            inputs["encoder_outputs"] = BaseModelOutput(self.encoded)  # type: ignore[arg-type]
+            inputs["encoder_outputs"] = BaseModelOutput(self.encoded)
         else:
             inputs["input_ids"] = self.ids[:, new]
             if network.can_pad:
@@ -97,7 +101,7 @@ class WrappedRows:
         with torch.inference_mode():
             taken = {name: value for name, value in inputs.items() if name in network.parameters}
             outputs = network.module(**taken, return_dict=True)
-        self.cache, self.cached = next((value for value in outputs.values() if isinstance(value, Cache)), None), end
+        self.cache, self.cached = (next((value for value in outputs.values() if isinstance(value, Cache)), None), end)
         logits: Tensor = outputs.logits[:, -keep:].to(network.device, torch.float32, copy=True)
         self.logits = logits[:, -1]
         return logits

@@ -62,4 +62,4 @@ def gumbel_like(logits: Tensor, keys: Keys) -> Tensor:
     halves = torch.from_numpy(np.stack([keys & _LOW, keys >> 32]).astype(np.int64)).to(logits.device)
     bits = _hash(torch.arange(logits.shape[-1], device=logits.device), halves[0, :, None], halves[1, :, None])
     uniform = (bits.to(logits.dtype) + 0.5) / 2**32
-    return -(-(-uniform.clamp(max=1 - torch.finfo(logits.dtype).eps)).log1p()).log()
+    return -torch.log(-torch.log1p(-uniform.clamp(max=1 - torch.finfo(logits.dtype).eps)))

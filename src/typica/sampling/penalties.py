@@ -1,6 +1,8 @@
 """The rules that look back. `history` is [rows, length] token ids, padded on the left with -1."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -30,4 +32,7 @@ def no_repeat_ngram(logits: Tensor, history: Tensor, size: int) -> Tensor:
     return banned
 
 
-PENALTIES = {"repetition-penalty": repetition_penalty, "no-repeat-ngram": no_repeat_ngram}
+PENALTIES: dict[str, Callable[[Tensor, Tensor, Any], Tensor]] = {
+    "repetition-penalty": repetition_penalty,
+    "no-repeat-ngram": no_repeat_ngram,
+}

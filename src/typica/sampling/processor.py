@@ -26,7 +26,7 @@ class LogitsProcessor(transformers.LogitsProcessor):
     def __repr__(self) -> str:
         return f"LogitsProcessor({str(self._strategy)!r})"
 
-    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:  # type: ignore[override]
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         logits = as_logits(scores)
         if self._sampler.mirostats:
             if self._last_ids is not None and torch.equal(input_ids[:, :-1], self._last_ids):

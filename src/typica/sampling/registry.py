@@ -32,7 +32,9 @@ class OwnRule:
             raise StrategyError(f"The rule {step.name} raised {type(error).__name__}: {first_line(error)}.") from error
         if not isinstance(result, Tensor) or result.shape != logits.shape:
             given = list(result.shape) if isinstance(result, Tensor) else type(result).__name__
-            raise StrategyError(f"The rule {step.name} must return a tensor of shape {list(logits.shape)}, not {given}.")
+            raise StrategyError(
+                f"The rule {step.name} must return a tensor of shape {list(logits.shape)}, not {given}."
+            )
         kept = logits.masked_fill(~result, -math.inf) if result.dtype == torch.bool else result.detach().to(logits)
         if len(broken := (~kept.amax(-1).isfinite()).nonzero()):
             raise StrategyError(

@@ -67,7 +67,8 @@ def _llama_fits(config: Any) -> bool:
         and config.num_attention_heads % config.num_key_value_heads == 0
         and config.rope_parameters.get("rope_type") in ("default", "linear", "llama3", "yarn")
         and config.rope_parameters.get("partial_rotary_factor", 1) == 1
-        and (getattr(config, "sliding_window", None) or config.max_position_embeddings) >= config.max_position_embeddings
+        and (getattr(config, "sliding_window", None) or config.max_position_embeddings)
+        >= config.max_position_embeddings
     )
 
 

@@ -77,7 +77,9 @@ def _tile(_: Any, height: Any, inputs: Any, panel: Any, bias: Any, outputs: Any,
                 word = builder.load(at(sources, builder.add(row, builder.mul(step.index, index(4))), INT32))
                 for cell, column in zip(cells, columns, strict=True):
                     factors = spread(builder, word, _LANES), column
-                    builder.store(_multiply_add(builder, builder.load(cell), *factors, panel.dtype == types.int16), cell)
+                    builder.store(
+                        _multiply_add(builder, builder.load(cell), *factors, panel.dtype == types.int16), cell
+                    )
         for row, cells in zip(row_offsets(targets), sums, strict=True):
             for target, cell in zip(across(targets, row, _FLOATS), cells, strict=True):
                 with builder.if_then(args[5]):

@@ -36,13 +36,15 @@ class LeanNetwork:
 
     def bytes_for(self, context: Context, *, rows: int, steps: int) -> int:
         slot = self.layer_count * self.blueprint.key_heads * 2 * self.blueprint.head_width * self.cache_dtype.itemsize
-        return (len(context.tokens) + rows * steps) * slot + rows * self.blueprint.vocab * 16
+        return int((len(context.tokens) + rows * steps) * slot + rows * self.blueprint.vocab * 16)
 
     def new_cache(self, slots: int) -> Numbers:
         blueprint = self.blueprint
         return aligned(self.layer_count, blueprint.key_heads, slots, 2 * blueprint.head_width, dtype=self.cache_dtype)
 
-    def prefill(self, contexts: Sequence[Context], counts: Sequence[int], slots: Indices, cache: Numbers) -> Iterator[Floats]:
+    def prefill(
+        self, contexts: Sequence[Context], counts: Sequence[int], slots: Indices, cache: Numbers
+    ) -> Iterator[Floats]:
         """Read all contexts end to end, a chunk at a time, and yield the states of each one's last `count` tokens."""
         lengths = np.array([len(context.tokens) for context in contexts])
         ids = np.concatenate([context.tokens for context in contexts])

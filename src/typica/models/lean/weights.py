@@ -21,7 +21,9 @@ class Packer:
 
     def __init__(self, tensors: Tensors, precision: str) -> None:
         # Checkpoints are saved with and without the name of the base model in front.
-        self.tensors = {name.removeprefix("transformer.").removeprefix("model."): read for name, read in tensors.items()}
+        self.tensors = {
+            name.removeprefix("transformer.").removeprefix("model."): read for name, read in tensors.items()
+        }
         self.dtype: Any = np.int16 if precision == "bfloat16" else np.float32
 
     def tensor(self, name: str, *shape: int) -> Tensor:
@@ -52,7 +54,9 @@ class Packer:
         for layer in range(layers):
             modules = {name.format(layer): outputs for name, outputs in parts.items()}
             weights = [
-                self.tensor(f"{name}.weight", inputs, outputs).T if transposed else self.tensor(f"{name}.weight", outputs, inputs)
+                self.tensor(f"{name}.weight", inputs, outputs).T
+                if transposed
+                else self.tensor(f"{name}.weight", outputs, inputs)
                 for name, outputs in modules.items()
             ]
             pack(linear, layer, weights[0] if len(weights) == 1 else torch.cat(weights))
@@ -62,7 +66,9 @@ class Packer:
     def vocabulary(self, embedding: str, vocab: int, width: int, *, tied: bool) -> tuple[Head, Head]:
         """The input and output matrices, as one object if they are equal."""
         inputs = self.tensor(f"{embedding}.weight", vocab, width)
-        outputs = inputs if tied and "lm_head.weight" not in self.tensors else self.tensor("lm_head.weight", vocab, width)
+        outputs = (
+            inputs if tied and "lm_head.weight" not in self.tensors else self.tensor("lm_head.weight", vocab, width)
+        )
         head = self._centred(outputs)
         return (head if torch.equal(inputs, outputs) else self._centred(inputs)), head
 

@@ -1,0 +1,3 @@
+from typica.cli.main import main
+
+main()

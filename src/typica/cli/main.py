@@ -1,0 +1,65 @@
+"""The `typica` command, and how it ends."""
+
+import io
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import typica
+from typica.cli.generate import generate
+from typica.cli.output import notes
+from typica.errors import TypicaError
+
+MISTAKE, INTERRUPTED = 2, 130
+
+app = typer.Typer(
+    add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
+app.command()(generate)
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False
+) -> None:
+    """Make language models write more like people."""
+    if version or context.invoked_subcommand is None:
+        typer.echo(f"typica {typica.__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+class _AsNotes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        notes.print(record.getMessage())
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command line, and return its exit status."""
+    try:
+        return int(app(list(arguments), prog_name="typica", standalone_mode=False) or 0)
+    except (TypicaError, typer.TyperException) as error:
+        message = error.format_message() if isinstance(error, typer.TyperException) else str(error)
+        notes.print(message, style="red")
+        return MISTAKE
+
+
+def _interrupt(*_: object) -> None:
+    # An exception would be swallowed by a compiler's callback, or wait for a download. All output is flushed already.
+    if sys.stderr.isatty():
+        os.write(sys.stderr.fileno(), b"\x1b[0m\x1b[?25h\n")  # plain style, cursor shown
+    os._exit(INTERRUPTED)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, _interrupt)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    logging.getLogger("typica").addHandler(_AsNotes())
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,60 @@
+"""Options that several commands share."""
+
+import importlib.util
+import sys
+import traceback
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from typica.defaults import DEFAULT_STRATEGY
+from typica.errors import InputError, first_line
+
+_MODEL, _OUTPUT = "Model", "Output"
+
+ModelName = Annotated[
+    str, Option("-m", "--model", metavar="NAME", help="A name on huggingface.co, or a folder.", rich_help_panel=_MODEL)
+]
+Precision = Annotated[
+    Literal["auto", "float32", "bfloat16"],
+    Option(metavar="NAME", help="float32, bfloat16, or auto: bfloat16 where it is fast.", rich_help_panel=_MODEL),
+]
+Device = Annotated[str, Option(metavar="NAME", help="cpu, cuda, mps, or auto.", rich_help_panel=_MODEL)]
+Strategies = Annotated[
+    list[str] | None,
+    Option(
+        "-s",
+        "--strategy",
+        metavar="STEPS",
+        help="Such as greedy, top-p:0.9 or temperature:0.7+top-k:40. Repeat it to see several.",
+        show_default=DEFAULT_STRATEGY,
+    ),
+]
+Plugins = Annotated[
+    list[Path] | None, Option("--plugin", metavar="FILE", help="A Python file that registers rules of your own.")
+]
+Seed = Annotated[int | None, Option(metavar="N", help="The same seed gives the same text.", show_default="random")]
+AsJson = Annotated[bool, Option("--json", help="Write one JSON object a line.", rich_help_panel=_OUTPUT)]
+Out = Annotated[
+    Path | None,
+    Option(
+        "-o", "--out", metavar="FILE", help="Write to this file; a .jsonl name implies --json.", rich_help_panel=_OUTPUT
+    ),
+]
+
+
+def run_plugin(path: Path) -> None:
+    name = f"typica_plugin_{path.stem}"
+    spec = importlib.util.spec_from_file_location(name, path.resolve())
+    if spec is None or spec.loader is None or not path.is_file():
+        raise InputError(f"The plug-in {path} is not a Python file; check the path.")
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == spec.origin]
+        where = f" at line {lines[-1]}" if lines else ""
+        raise InputError(
+            f"The plug-in {path} failed{where} with {type(error).__name__}: {first_line(error)}."
+        ) from error
