@@ -124,10 +124,10 @@ def _read_step(text: str) -> Step:
         known = {key: form.example for key, form in forms.items()} | {"nucleus": "nucleus:0.95"}
         raise StrategyError(f"There is no step named {name!r}; {_advice(name, known)}")
     form = forms[name]
+    given = _split_options(name, written, form)
     if form.value is None and colon:
         raise StrategyError(f"{name} takes no value, so write {form.example!r}, not {text!r}.")
     number = math.nan if form.value is None else _read_number(name, form.value, value if colon else None, form)
-    given = _split_options(name, written, form)
     options = {
         key: _read_number(f"{name}'s {key}", option, given.get(key), form) for key, option in form.options.items()
     }

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import Cache, PreTrainedModel
+from transformers import Cache, DynamicCache, PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
 
 from typica.models.network import CHUNK, Context, Rows
@@ -21,7 +21,8 @@ class WrappedNetwork:
         self.parameters = set(inspect.signature(module.forward).parameters)
         self.cache_name = next((name for name in _CACHE_NAMES if name in self.parameters), None)
         self.has_encoder = bool(module.config.is_encoder_decoder)
-        self.is_recurrent = bool(getattr(module, "_is_stateful", False))
+        # Which of the two says so depends on the release of transformers.
+        self.is_recurrent = getattr(module, "_is_stateful", False) or any(DynamicCache(config=module.config).is_linear)
         # Padding would move the positions of a model that can't be told them, and enter a recurrent state.
         self.can_pad = self.has_encoder or ("position_ids" in self.parameters and not self.is_recurrent)
 

@@ -26,7 +26,8 @@ def no_repeat_ngram(logits: Tensor, history: Tensor, size: int) -> Tensor:
     ngrams = history.unfold(1, size, 1)  # [rows, starts, size]
     repeats = (ngrams[..., :-1] == history[:, None, length - size + 1 :]).all(-1) & (ngrams[..., 0] >= 0)
     rows, starts = repeats.nonzero(as_tuple=True)
-    banned = logits.index_put((rows, ngrams[rows, starts, -1]), logits.new_tensor(-math.inf))
+    # Adding -inf leaves a NaN where the logits were broken, for the next step to report.
+    banned = logits.index_put((rows, ngrams[rows, starts, -1]), logits.new_tensor(-math.inf), accumulate=True)
     emptied = banned.amax(-1) == -math.inf
     banned[emptied] = logits[emptied]
     return banned

@@ -1,0 +1,1 @@
+"""Typica beside its peers, in one run. docs/performance.md explains the method."""

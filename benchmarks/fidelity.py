@@ -1,0 +1,30 @@
+"""How far each fast path lies from transformers in float32."""
+
+import torch
+
+import typica
+from benchmarks import peers
+from benchmarks.setting import GPT2, SMOL, Setting
+from benchmarks.timing import heading, row
+from typica.defaults import DEFAULT_MODEL
+from typica.models.network import Context
+
+TEXTS, TOKENS = 16, 128
+
+
+@torch.inference_mode()
+def run(setting: Setting) -> None:
+    heading(
+        f"Fidelity: mean KL from float32 in nats, over {TEXTS * TOKENS:,} positions",
+        "Model", "Typica bfloat16", "transformers bfloat16",
+    )  # fmt: skip
+    for name in (GPT2, SMOL, DEFAULT_MODEL):
+        ours = typica.load(name, device="cpu", precision="bfloat16")
+        exact, theirs = (peers.transformers_model(name, precision) for precision in ("float32", "bfloat16"))
+        totals = torch.zeros(2)
+        for ids in setting.passages(ours.codec.tokenizer, TEXTS, TOKENS):
+            truth = exact(torch.tensor([ids])).logits[0].double().log_softmax(-1)
+            estimates = *ours.network.read([Context(ids, [])], [TOKENS]), theirs(torch.tensor([ids])).logits[0]
+            for column, logits in enumerate(estimates):
+                totals[column] += (truth.exp() * (truth - logits.double().log_softmax(-1))).sum()
+        row(name, *(f"{total / (TEXTS * TOKENS):.5f}" for total in totals))

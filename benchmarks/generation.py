@@ -1,0 +1,61 @@
+"""Whole generations, from the prompt to the last token."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import typica
+from benchmarks import peers
+from benchmarks.setting import GPT2, SMOL, Setting
+from benchmarks.timing import heading, race, row
+
+PROMPT_TOKENS, NEW_TOKENS, BATCHES = 32, 128, (1, 32)
+Engine = Callable[[list[list[int]], int], object]  # prompts and the number of new tokens
+
+
+def run(setting: Setting) -> None:
+    for name in (GPT2, SMOL):
+        models = {precision: typica.load(name, device="cpu", precision=precision) for precision in ("auto", "float32")}
+        tokenizer = models["auto"].codec.tokenizer
+        engines: dict[str, Engine] = {f"Typica {key}": partial(_typica, model) for key, model in models.items()}
+        for precision in ("float32", "bfloat16"):
+            engines[f"transformers {precision}"] = partial(_transformers, peers.transformers_model(name, precision))
+        if name == GPT2:
+            for label, generator in peers.ctranslate2_engines(name).items():
+                engines[label] = partial(_ctranslate2, generator, tokenizer)
+            for label, file in peers.llama_cpp_files(setting.gguf_files).items():
+                engines[label] = partial(_llama_cpp, file)
+
+        speeds = []
+        for batch in BATCHES:
+            prompts = setting.passages(tokenizer, batch, PROMPT_TOKENS)
+            race({label: partial(engine, prompts, 2) for label, engine in engines.items()}, 1)
+            timed = race(
+                {label: partial(engine, prompts, NEW_TOKENS) for label, engine in engines.items()}, setting.rounds
+            )
+            speeds.append({label: batch * NEW_TOKENS / seconds for label, seconds in timed.items()})
+        columns = (column for batch in BATCHES for column in (f"Batch {batch}", "Typica auto is"))
+        heading(f"Generation with {name}: tokens a second; auto is {models['auto'].precision}", "Engine", *columns)
+        for label in engines:
+            row(label, *(cell for s in speeds for cell in (f"{s[label]:.0f}", f"{s['Typica auto'] / s[label]:.2f}×")))
+
+
+def _typica(model: typica.Model, prompts: list[list[int]], tokens: int) -> object:
+    texts = model.codec.tokenizer.batch_decode(prompts)
+    return typica.generate(model, texts, "typical:0.95", max_new_tokens=tokens, min_new_tokens=tokens)
+
+
+def _transformers(module: Any, prompts: list[list[int]], tokens: int) -> object:
+    return peers.transformers_generate(module, prompts, tokens, do_sample=True, top_k=0, typical_p=0.95)
+
+
+def _ctranslate2(generator: Any, tokenizer: Any, prompts: list[list[int]], tokens: int) -> object:
+    pieces = [tokenizer.convert_ids_to_tokens(prompt) for prompt in prompts]
+    options = {"sampling_topk": 0, "sampling_topp": 0.95, "include_prompt_in_result": False}
+    results = generator.generate_batch(pieces, max_length=tokens, min_length=tokens, **options)
+    assert all(len(result.sequences_ids[0]) == tokens for result in results)
+    return results
+
+
+def _llama_cpp(file: Any, prompts: list[list[int]], tokens: int) -> object:
+    return peers.llama_cpp_generate(file, len(prompts), PROMPT_TOKENS, tokens)

@@ -1,0 +1,45 @@
+"""Interleaved timings, and their tables."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+
+Contender = Callable[[], object]
+_SETTLE = 0.05  # seconds for the last contender's spinning threads to fall asleep
+
+
+class SelfTimed(float):
+    """The seconds that a contender in another process measured for itself."""
+
+
+def race(contenders: Mapping[str, Contender], rounds: int, *, at_least: float = 0) -> dict[str, float]:
+    """Each one's median seconds a call. They take turns, and a turn is as many calls as fill `at_least` seconds."""
+    turns: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, contender in contenders.items():
+            time.sleep(_SETTLE)
+            calls = [_time(contender)]
+            while sum(calls) < at_least:
+                calls.append(_time(contender))
+            turns[name].append(statistics.median(calls))
+    return {name: statistics.median(seconds) for name, seconds in turns.items()}
+
+
+def _time(contender: Contender) -> float:
+    began = time.perf_counter()
+    result = contender()
+    return result if isinstance(result, SelfTimed) else time.perf_counter() - began
+
+
+def heading(title: str, *columns: str) -> None:
+    print(f"\n## {title}\n")
+    row(*columns)
+    print("|---" * len(columns) + "|")
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def skip(peer: str, reason: str) -> None:
+    print(f"Skipped {peer}: {reason}.", flush=True)

@@ -1,0 +1,44 @@
+import json
+from functools import lru_cache
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+import toys
+import typica
+import typica.strategy
+
+DATA = Path(__file__).parents[2] / "shared" / "data"
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real():
+    """`typica.load`, which remembers the last few models."""
+    return lru_cache(maxsize=3)(lambda name, precision="float32": typica.load(name, device="cpu", precision=precision))
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not DATA.is_dir():
+        pytest.skip("needs ../shared/data")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def records(data):
+    return lambda name: [json.loads(line) for line in (data / name).read_bytes().splitlines()]
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    return toys.save(toys.tiny("llama"), tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(autouse=True)
+def _forget_registered_rules():
+    yield
+    typica.strategy.REGISTERED.clear()

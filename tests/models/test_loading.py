@@ -1,0 +1,121 @@
+import json
+import shutil
+
+import peft
+import pytest
+import torch
+import transformers
+
+import protocol
+import toys
+import typica
+from typica import TypicaError
+from typica.models import hardware
+
+
+@pytest.fixture
+def folder(tiny_folder, tmp_path):
+    return shutil.copytree(tiny_folder, tmp_path / "model")
+
+
+def assert_computes(model, module):
+    torch.testing.assert_close(*protocol.logits_of_both(model.network, module), atol=1e-4, rtol=0)
+
+
+def edit_config(folder, **changes):
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_a_sharded_folder_of_any_type(tmp_path, dtype):
+    module = toys.tiny("gpt2").to(dtype)
+    model = typica.load(toys.save(module, tmp_path, max_shard_size="200KB"), device="cpu", precision="float32")
+    assert (model.name, model.precision, model.window) == (str(tmp_path), "float32", 512)
+    assert_computes(model, module.float())
+
+
+@pytest.mark.parametrize(("has_instructions", "precision"), [(True, "bfloat16"), (False, "float32")])
+def test_auto_follows_the_processor(monkeypatch, has_instructions, precision):
+    monkeypatch.setattr(hardware, "HAS_BFLOAT16", has_instructions)
+    assert hardware.choose_precision("auto", torch.device("cpu")) == precision
+
+
+@pytest.mark.parametrize("kind", ["llama", "gpt_neox", "t5"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_model_passed_in_is_left_as_it_was(kind, dtype):
+    module = toys.tiny(kind).to(dtype).train()
+    weights, layout = {name: tensor.clone() for name, tensor in module.state_dict().items()}, repr(module)
+    for precision in ("float32", "bfloat16"):
+        model = typica.load(module, tokenizer=toys.byte_tokenizer(), precision=precision)
+        first, second = (typica.generate(model, "a", max_new_tokens=5, seed=0) for _ in range(2))
+        assert first == second  # no dropout
+    torch.testing.assert_close(module.state_dict(), weights, atol=0, rtol=0)
+    assert repr(module) == layout
+    assert all(part.training for part in module.modules())
+    assert all(weight.requires_grad for weight in module.parameters())
+
+
+def test_a_users_hook_is_obeyed():
+    module = toys.tiny("llama")
+    module.model.layers[0].mlp.register_forward_hook(lambda _, __, output: 3 * output)
+    assert_computes(typica.load(module, tokenizer=toys.byte_tokenizer(), precision="float32"), module)
+
+
+def test_lora_from_a_folder_and_from_memory(folder, tmp_path):
+    base = transformers.AutoModelForCausalLM.from_pretrained(folder)
+    adapted = peft.get_peft_model(base, peft.LoraConfig(target_modules=["q_proj", "up_proj"], init_lora_weights=False))
+    adapted.eval().save_pretrained(tmp_path / "adapter")
+    assert_computes(typica.load(tmp_path / "adapter", device="cpu", precision="float32"), adapted)
+    assert_computes(typica.load(adapted, tokenizer=toys.byte_tokenizer(), precision="float32"), adapted)
+
+
+def test_a_model_too_large_is_refused_with_the_sizes(folder, monkeypatch):
+    monkeypatch.setattr("typica.loading.free_bytes", lambda _: 900_000)
+    with pytest.raises(TypicaError, match=r"needs 1 MB in float32, and 900 kB of memory is free.*bfloat16"):
+        typica.load(folder, precision="float32")
+
+
+@pytest.mark.parametrize(
+    ("damage", "advice"),
+    [
+        (lambda folder: (folder / "config.json").unlink(), "no config.json"),
+        (lambda folder: (folder / "config.json").write_text("{"), "config.json of .* can't be read"),
+        (lambda folder: (folder / "tokenizer.json").unlink(), "no tokenizer"),
+        (lambda folder: (folder / "model.safetensors").unlink(), "no model.safetensors"),
+        (lambda folder: (folder / "model.safetensors").write_bytes(b"cut"), "weights of .* can't be read"),
+        (lambda folder: (folder / "model.safetensors").rename(folder / "pytorch_model.bin"), "pickle"),
+        (lambda folder: (folder / "model.safetensors").rename(folder / "model.gguf"), "GGUF"),
+        (lambda folder: edit_config(folder, num_hidden_layers=3), "weights lack"),
+        (lambda folder: edit_config(folder, intermediate_size=192), "has the shape"),
+        (lambda folder: edit_config(folder, architectures=["LlamaForSequenceClassification"]), "doesn't write text"),
+        (lambda folder: edit_config(folder, model_type="bert", architectures=None), "doesn't write text"),
+        (lambda folder: edit_config(folder, model_type="own", auto_map={"AutoConfig": "own.Own"}), "code of its own"),
+    ],
+)
+def test_a_damaged_folder_gets_one_sentence(folder, damage, advice):
+    damage(folder)
+    with pytest.raises(TypicaError, match=advice) as raised:
+        typica.load(folder, device="cpu")
+    assert "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("call", "advice"),
+    [
+        (lambda folder: typica.load(folder / "model.Q4_0.GGUF"), "GGUF"),
+        (lambda folder: typica.load(folder / "config.json"), "is a file"),
+        (lambda folder: typica.load(folder / "absent"), "no folder"),
+        (lambda folder: typica.load("not a name"), "neither a folder nor a model's name"),
+        (lambda folder: typica.load(folder, precision="int8"), "one of auto, float32, bfloat16"),
+        (lambda folder: typica.load(folder, device="abacus"), "'abacus' can't be used"),
+        (lambda folder: typica.load(toys.tiny("gpt2")), "tokenizer="),
+        (lambda folder: typica.load(toys.tiny("gpt2").transformer), "doesn't write text"),
+        (lambda folder: typica.load(7), "not a int"),
+        (lambda folder: typica.load(typica.load(folder)), "loaded already"),
+        (lambda folder: typica.generate("gpt2", "a"), "typica.load first"),
+    ],
+)
+def test_bad_arguments(folder, call, advice):
+    with pytest.raises(TypicaError, match=advice):
+        call(folder)

@@ -1,0 +1,78 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from typica import TypicaError
+from typica.strategy import BUILT_IN, parse
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(form.example for form in BUILT_IN.values()),
+        "nucleus:0.9",
+        "temperature:0.70+top-k:40",
+        "mirostat:3,rate=0.2",
+        "epsilon:3e-4+temperature:1e+1",
+    ],
+)
+def test_prints_back_the_same(text):
+    assert str(parse(text)) == text
+
+
+def test_steps_keep_their_order_and_numbers():
+    steps = parse("repetition-penalty:1.2 + nucleus:.9+mirostat:5").steps
+    assert [(step.name, step.value, step.options) for step in steps] == [
+        ("repetition-penalty", 1.2, {}),
+        ("top-p", 0.9, {}),
+        ("mirostat", 5, {"rate": 0.1}),
+    ]
+
+
+@pytest.mark.parametrize(("first", "second"), [("nucleus:0.90", "top-p:.9"), ("greedy", " greedy")])
+def test_spelling_does_not_make_another_strategy(first, second):
+    assert parse(first) == parse(second)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("typcal:0.9", "did you mean typical"),
+        ("top_p:0.9", "did you mean top-p"),
+        ("TopK:4", "did you mean top-k"),
+        ("temp:0.7", "did you mean temperature"),
+        ("typical=0.9", "did you mean typical"),
+        ("zzz", "choose from greedy, pure"),
+        ("typical:1.5", "a number in (0, 1], not '1.5'"),
+        ("typical:0", "in (0, 1]"),
+        ("typical:nan", "in (0, 1]"),
+        ("typical", "as in 'typical:0.95'"),
+        ("typical:0,95", "decimals take a point"),
+        ("top-k:2.5", "a whole number >= 1"),
+        ("temperature:-1", ">= 0"),
+        ("temperature:1e999", ">= 0"),
+        ("greedy:1", "takes no value"),
+        ("greedy+top-k:4", "put it last"),
+        ("top-k:4,top-p:0.9", "joined with '+'"),
+        ("mirostat:5,rat=0.1", "did you mean rate"),
+        ("mirostat:5,rate=0.1,rate=0.2", "twice"),
+        ("", "empty step"),
+        ("pure+", "empty step"),
+        ("pure+" * 300, "at most 1000 characters"),
+        (0.9, "is a string"),
+    ],
+)
+def test_a_mistake_gets_its_mend(text, advice):
+    with pytest.raises(TypicaError, match=re.escape(advice)):
+        parse(text)
+
+
+@given(st.lists(st.sampled_from([*BUILT_IN, *":+,=.-e 0195²", "rate"]), max_size=8).map("".join))
+def test_any_text_is_read_or_refused_in_one_line(text):
+    try:
+        outcome = parse(str(parse(text))) == parse(text)
+    except TypicaError as error:
+        outcome = "\n" not in str(error)
+    assert outcome
