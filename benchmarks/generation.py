@@ -7,7 +7,7 @@ from typing import Any
 import typica
 from benchmarks import peers
 from benchmarks.setting import GPT2, SMOL, Setting
-from benchmarks.timing import heading, race, row
+from benchmarks.timing import finalists, heading, race, row
 
 PROMPT_TOKENS, NEW_TOKENS, BATCHES = 32, 128, (1, 32)
 Engine = Callable[[list[list[int]], int], object]  # prompts and the number of new tokens
@@ -26,18 +26,15 @@ def run(setting: Setting) -> None:
             for label, file in peers.llama_cpp_files(setting.gguf_files).items():
                 engines[label] = partial(_llama_cpp, file)
 
-        speeds = []
+        title = f"Generation with {name}; auto is {models['auto'].precision}"
+        heading(title, "Batch", "Engine", "Tokens a second", "Typica auto is")
         for batch in BATCHES:
             prompts = setting.passages(tokenizer, batch, PROMPT_TOKENS)
-            race({label: partial(engine, prompts, 2) for label, engine in engines.items()}, 1)
-            timed = race(
-                {label: partial(engine, prompts, NEW_TOKENS) for label, engine in engines.items()}, setting.rounds
-            )
-            speeds.append({label: batch * NEW_TOKENS / seconds for label, seconds in timed.items()})
-        columns = (column for batch in BATCHES for column in (f"Batch {batch}", "Typica auto is"))
-        heading(f"Generation with {name}: tokens a second; auto is {models['auto'].precision}", "Engine", *columns)
-        for label in engines:
-            row(label, *(cell for s in speeds for cell in (f"{s[label]:.0f}", f"{s['Typica auto'] / s[label]:.2f}×")))
+            trials = {label: partial(engine, prompts[:8], 8) for label, engine in engines.items()}
+            labels = finalists(trials, "CTranslate2", "llama.cpp")
+            timed = race({label: partial(engines[label], prompts, NEW_TOKENS) for label in labels}, setting.rounds)
+            for label, seconds in timed.items():
+                row(batch, label, f"{batch * NEW_TOKENS / seconds:.0f}", f"{seconds / timed['Typica auto']:.2f}×")
 
 
 def _typica(model: typica.Model, prompts: list[list[int]], tokens: int) -> object:

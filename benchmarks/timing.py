@@ -25,6 +25,14 @@ def race(contenders: Mapping[str, Contender], rounds: int, *, at_least: float = 
     return {name: statistics.median(seconds) for name, seconds in turns.items()}
 
 
+def finalists(trials: Mapping[str, Contender], *peers: str) -> list[str]:
+    """Warm everyone up on a short task, and keep only the fastest variant of each of these peers."""
+    seconds = race(trials, 3)
+    variants = (sorted((name for name in trials if name.startswith(peer)), key=seconds.__getitem__) for peer in peers)
+    beaten = {name for names in variants for name in names[1:]}
+    return [name for name in trials if name not in beaten]
+
+
 def _time(contender: Contender) -> float:
     began = time.perf_counter()
     result = contender()
