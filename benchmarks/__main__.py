@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.setting import Setting
 
-NAMES = ("sampling", "generation", "fidelity", "memory")
+NAMES = ("sampling", "generation", "fidelity", "memory", "search")
 
 
 def main() -> None:
@@ -15,13 +15,14 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="timings of each contender, of which the median counts")
     parser.add_argument("--texts", type=Path, help="prompts as `typica generate -f` reads them, of 150 tokens or more")
     parser.add_argument("--gguf", type=Path, nargs="+", default=[], help="GPT-2 in GGUF files, for llama.cpp")
+    parser.add_argument("--articles", type=Path, help="JSON Lines with a news article as each prompt, for BART")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(NAMES):
         parser.error(f"there is no benchmark named {unknown.pop()}")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     print(", ".join(f"{package} {version(package)}" for package in ("typica", "torch", "transformers", "numba")))
-    setting = Setting(arguments.rounds, arguments.texts, arguments.gguf)
+    setting = Setting(arguments.rounds, arguments.texts, arguments.articles, arguments.gguf)
     for name in arguments.names or NAMES:
         importlib.import_module(f"benchmarks.{name}").run(setting)
 

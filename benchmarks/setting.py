@@ -16,6 +16,7 @@ WORKSHOP = Path(".bench")  # for the peers' converted weights
 class Setting:
     rounds: int
     text_file: Path | None
+    article_file: Path | None
     gguf_files: list[Path]
 
     def passages(self, tokenizer: Any, count: int, length: int) -> list[list[int]]:

@@ -15,8 +15,8 @@ def make_contexts(lengths, has_encoder):
 def logits_of_both(network, module):
     """Those of transformers, one sequence at a time, and those of the network: [positions, vocab] each."""
     contexts = make_contexts([1, 9, 9, 37], module.config.is_encoder_decoder)
-    rows, expected, found = network.start(contexts, rows=7, steps=3), [], []
-    for step, order in enumerate([[3, 0, 0, 1, 2, 3, 3], [6, 1, 0, 3, 3], [4, 1]]):
+    rows, expected, found = network.start(contexts, rows=7, steps=4), [], []
+    for step, order in enumerate([[3, 0, 0, 1, 2, 3, 3], [5, 2, 1, 3, 4, 0, 0], [6, 1, 0, 3, 3], [4, 1]]):
         found.append(rows.logits.clone())
         expected += [toys.reference_logits(module, context) for context in contexts]
         tokens = 10 * step + torch.arange(len(order))

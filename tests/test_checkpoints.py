@@ -69,3 +69,19 @@ def test_human_text_is_near_its_entropy(real, records):
     scored = typica.score(real(GPT2, "auto"), texts)
     deviations = [s - h for text in scored for s, h in zip(text.surprisals, text.entropies, strict=True)]
     assert -0.4 < sum(deviations) / len(deviations) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "template"),
+    [(GPT2, "webtext/test.jsonl", "{text:.150}"), (T5, "cnn_dailymail/test.jsonl", "summarize: {prompt:.400}")],
+)
+def test_beam_search_equals_transformers_on_real_prompts(real, records, name, file, template):
+    model, prompts = real(name), [template.format(**record) for record in records(file)[:20]]
+    auto = transformers.AutoModelForSeq2SeqLM if model.codec.has_encoder else transformers.AutoModelForCausalLM
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name, padding_side="right" if name == T5 else "left")
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    inputs = tokenizer(prompts, return_tensors="pt", padding=True)
+    expected = auto.from_pretrained(name).generate(**inputs, num_beams=4, early_stopping=False, max_new_tokens=24)
+    expected = expected[:, 1 if name == T5 else inputs["input_ids"].shape[1] :].tolist()
+    for result, tokens in zip(typica.generate(model, prompts, "beam:4", max_new_tokens=24), expected, strict=True):
+        assert result.token_ids == tokens[: len(result.token_ids)]

@@ -24,8 +24,8 @@ def byte_tokenizer(**options):
 
 
 def letter_tokenizer(letters):
-    """Token 0 ends a text, and the letters count from 1."""
-    return _tokenizer(["<end>", *letters], [])
+    """Token 0 ends a text, and the letters, or longer pieces, count from 1."""
+    return _tokenizer(["<end>", *(letter.replace(" ", "Ġ") for letter in letters)], [])
 
 
 def _tokenizer(pieces, merges, **options):
@@ -41,7 +41,7 @@ class Table:
     def __init__(self, lookup):
         self.lookup, self.started = lookup, []
 
-    def start(self, contexts, *, rows, steps):
+    def start(self, contexts, *, rows, steps, states=False):
         self.started.append((len(contexts), rows))
         return TableRows(self.lookup, [tuple(context.tokens) for context in contexts])
 
@@ -56,13 +56,22 @@ class Table:
 
 class TableRows:
     def __init__(self, lookup, sequences):
-        self.lookup, self.sequences = lookup, sequences
+        self.lookup, self.sequences, self.fresh = lookup, sequences, slice(None)
+
+    @property
+    def states(self):
+        """The logits stand in for them."""
+        ends = (range(1, len(sequence) + 1)[self.fresh] for sequence in self.sequences)
+        return [
+            torch.stack([self.lookup(row[:end]) for end in own]) for row, own in zip(self.sequences, ends, strict=True)
+        ]
 
     @property
     def logits(self):
         return torch.stack([self.lookup(sequence) for sequence in self.sequences])
 
     def step(self, tokens):
+        self.fresh = slice(-1, None)
         self.sequences = [(*sequence, token) for sequence, token in zip(self.sequences, tokens.tolist(), strict=True)]
 
     def select(self, rows):
@@ -113,7 +122,7 @@ def tiny(kind, **changes):
     with torch.random.fork_rng(), torch.no_grad():
         torch.manual_seed(0)
         module = auto.from_config(config).eval()
-        for weight in module.parameters():
+        for weight in [*module.parameters(), getattr(module, "final_logits_bias", torch.zeros(0))]:
             weight += 0.05 * torch.randn_like(weight)
     return module
 

@@ -2,4 +2,5 @@
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M"
 DEFAULT_STRATEGY = "typical:0.95"
+DEFAULT_WITH_INCLUDE = "no-repeat-ngram:3+beam:10"
 DEFAULT_NEW_TOKENS = 200

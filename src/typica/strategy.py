@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from typica.defaults import DEFAULT_STRATEGY
+from typica.defaults import DEFAULT_STRATEGY, DEFAULT_WITH_INCLUDE
 from typica.errors import StrategyError
 
 MOST_CHARACTERS = 1000
@@ -57,6 +57,19 @@ _SHARE = Number(0, 1)
 _COUNT = Number(1, whole=True)
 _POSITIVE = Number(0, open_below=True)
 
+_WIDTH = Number(1, 10_000, whole=True)
+_LENGTH_PENALTY = {"length-penalty": Number(-10, 10, default=1)}
+
+SEARCHES = {
+    "beam": Form("beam:4", _WIDTH, _LENGTH_PENALTY),
+    "stochastic-beam": Form("stochastic-beam:8", _WIDTH),
+    "diverse-beam": Form(
+        "diverse-beam:8,groups=4,penalty=0.5",
+        _WIDTH,
+        {"groups": Number(1, whole=True, default=2), "penalty": Number(0, 1e12, default=0.5), **_LENGTH_PENALTY},
+    ),
+    "contrastive": Form("contrastive:4,alpha=0.6", _WIDTH, {"alpha": Number(0, 1, default=0.6)}),
+}
 BUILT_IN = {
     "greedy": Form("greedy"),
     "pure": Form("pure"),
@@ -71,6 +84,7 @@ BUILT_IN = {
     "mirostat": Form("mirostat:5", _POSITIVE, {"rate": Number(0, 1, default=0.1)}),
     "repetition-penalty": Form("repetition-penalty:1.2", Number(0.001, 1000)),
     "no-repeat-ngram": Form("no-repeat-ngram:3", _COUNT),
+    **SEARCHES,
 }
 ALIASES = {"nucleus": "top-p"}
 REGISTERED: dict[str, Form] = {}
@@ -99,6 +113,10 @@ class Strategy:
     def __str__(self) -> str:
         return self.text
 
+    @property
+    def search(self) -> Step | None:
+        return self.steps[-1] if self.steps[-1].name in SEARCHES else None
+
 
 def parse(text: str) -> Strategy:
     """Read a strategy such as `temperature:0.7+top-k:40`."""
@@ -110,9 +128,40 @@ def parse(text: str) -> Strategy:
     if not all(parts):
         raise StrategyError(f"The strategy {text!r} has an empty step; write one such as '{DEFAULT_STRATEGY}'.")
     steps = tuple(map(_read_step, parts))
-    if any(step.name == "greedy" for step in steps[:-1]):
-        raise StrategyError(f"In {text!r}, greedy leaves one token for the steps after it; put it last.")
+    if reason := _why_meaningless(steps):
+        raise StrategyError(f"In {text!r}, {reason}.")
     return Strategy(steps, text.strip())
+
+
+def strategy_for(text: str | None, *, n: int, includes: bool) -> Strategy:
+    """The strategy, or the default, checked against the number of texts wanted and any phrases to include."""
+    strategy = parse(text if text is not None else DEFAULT_WITH_INCLUDE if includes else DEFAULT_STRATEGY)
+    search = strategy.search
+    if includes and (search is None or search.name != "beam"):
+        raise StrategyError(
+            f"Only beam search can include phrases, and {strategy} is none; use one such as '{DEFAULT_WITH_INCLUDE}'."
+        )
+    if search and search.name == "contrastive" and n > 1:
+        raise StrategyError(f"contrastive finds one text, not {n}; for several, use diverse-beam or stochastic-beam.")
+    if search and n > search.value:
+        raise StrategyError(f"{strategy} keeps at most {search.value} texts, not {n}; widen it, or ask for fewer.")
+    return strategy
+
+
+def _why_meaningless(steps: tuple[Step, ...]) -> str | None:
+    *before, last = steps
+    if any(step.name in SEARCHES for step in steps):
+        choosers = [step.name for step in steps if step.is_greedy or step.name in ("pure", "mirostat", *SEARCHES)]
+        if len(choosers) > 1:
+            first, second = (name.replace("temperature", "temperature:0") for name in choosers[:2])
+            return f"{first} and {second} each choose the tokens in their own way; keep one"
+        if last.name not in SEARCHES:
+            return f"{choosers[0]} has chosen the tokens before {last.name} could apply; put it last"
+        if last.name == "diverse-beam" and last.value % last.options["groups"]:
+            return f"{last.value} beams make no {last.options['groups']} equal groups; give groups= a divisor"
+    if any(step.name == "greedy" for step in before):
+        return "greedy leaves one token for the steps after it; put it last"
+    return None
 
 
 def _read_step(text: str) -> Step:

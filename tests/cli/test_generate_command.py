@@ -120,3 +120,11 @@ def test_ctrl_c_and_a_closed_pipe_end_quietly(tiny_folder, interrupt, status):
         child.stdout.read(1)
         interrupt(child)
         assert (child.wait(60), child.stderr.read()) == (status, b"")
+
+
+def test_include_chooses_beam_search(run):
+    found = records(run("a", "--include", "cat", "--include", "x", "-n", "2", "--json")[1])
+    assert [(record["strategy"], record["sample"]) for record in found] == [
+        ("no-repeat-ngram:3+beam:10", n) for n in (0, 1)
+    ]
+    assert all("cat" in record["text"].lower() for record in found)

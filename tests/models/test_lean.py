@@ -17,6 +17,8 @@ FAMILIES = [
     ("mistral", {}),
     ("qwen2", {"tie_word_embeddings": True}),
     ("qwen3", {}),
+    ("bart", {}),
+    ("bart", {"scale_embedding": True, "encoder_layers": 1}),
 ]
 
 

@@ -20,7 +20,7 @@ ZOO = [
     ("mamba", {}),
     ("lfm2", {"layer_types": ["conv", "full_attention"]}),
     ("t5", {"initializer_factor": 0.2}),
-    ("bart", {"num_attention_heads": 4}),
+    ("bart", {"activation_function": "relu"}),
     ("marian", {"decoder_vocab_size": toys.VOCAB}),
     ("pegasus", {}),
 ]

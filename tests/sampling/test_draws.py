@@ -73,6 +73,7 @@ def test_rounding_in_the_logits_seldom_changes_a_draw():
         (ROW.long(), "pure", {}, "floating-point"),
         (ROW.numpy(), "pure", {}, "not ndarray"),
         (ROW, "mirostat:5", {}, "keeps state"),
+        (ROW, "top-k:9+beam:5", {}, "use typica.generate"),
         (ROW, "repetition-penalty:2", {}, "history="),
         (ROW, "repetition-penalty:2", {"history": [[200]]}, "below 200"),
         (ROW, "repetition-penalty:2", {"history": [[1], [2]]}, "[1, length]"),

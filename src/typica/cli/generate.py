@@ -11,9 +11,9 @@ from typica.cli import options
 from typica.cli.output import Output, notes
 from typica.corpus.files import STANDARD_INPUT, read_text
 from typica.corpus.prompts import Entry, read_prompts
-from typica.defaults import DEFAULT_MODEL, DEFAULT_NEW_TOKENS, DEFAULT_STRATEGY
+from typica.defaults import DEFAULT_MODEL, DEFAULT_NEW_TOKENS
 from typica.errors import InputError
-from typica.strategy import parse
+from typica.strategy import strategy_for
 
 
 def generate(
@@ -31,6 +31,9 @@ def generate(
     stop: Annotated[
         list[str] | None, Option(metavar="TEXT", help=r"Stop before this text; \n is a line break.")
     ] = None,
+    include: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="A word or phrase that beam search must work in.")
+    ] = None,
     chat: Annotated[bool, Option("--chat", help="Put the prompt in the model's chat template.")] = False,
     heal: Annotated[bool, Option(help="Let a prompt end in a space or inside a word.")] = True,
     seed: options.Seed = None,
@@ -44,7 +47,7 @@ def generate(
     """Continue a prompt, or each prompt in a file."""
     for path in plugin or ():
         options.run_plugin(path)
-    strategies = [str(parse(text)) for text in strategy or [DEFAULT_STRATEGY]]
+    strategies = [str(strategy_for(text, n=n, includes=bool(include))) for text in strategy or [None]]
     entries = _entries(prompt, file)
     output = Output(out, [*(plugin or ()), *([file] if file else ())])
     as_json = as_json or (out is not None and out.suffix.lower() in (".jsonl", ".ndjson"))
@@ -62,12 +65,12 @@ def generate(
     requests = [
         make_request(
             loaded, prompts, text, max_new_tokens=max_new_tokens, min_new_tokens=min_new_tokens, n=n, seed=seed,
-            stop=stops, chat=chat, heal=heal, labels=labels,
+            stop=stops, include=include, chat=chat, heal=heal, labels=labels,
         )
         for text in strategies
     ]  # fmt: skip
     with notes.status("Preparing the kernels; the first run compiles them"):
-        warm_up(loaded)
+        warm_up(loaded, searches=any(request.strategy.search for request in requests))
     echo = not (chat or loaded.codec.has_encoder)
     presenter = Presenter(output, prompts, seed, as_json=as_json, echo=echo, several=len(requests) > 1)
     with output.closing():

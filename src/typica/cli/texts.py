@@ -3,13 +3,13 @@
 import json
 import math
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from typica.cli.output import Output, notes
-from typica.decoding.draft import Draft
 from typica.decoding.generation import in_order, pieces
 from typica.decoding.request import Request
 from typica.decoding.results import Generation, perplexity
@@ -27,10 +27,11 @@ class Presenter:
         self.shown = 0
 
     def show(self, request: Request) -> None:
-        began, count = time.perf_counter(), len(self.prompts) * request.n
-        streams = count == 1 and not self.as_json and not self.output.path
-        tokens, surprisal = 0, 0.0
+        began = time.perf_counter()
+        streams = len(self.prompts) == request.n == 1 and not self.as_json and not self.output.path
+        count, tokens, surprisal = 0, 0, 0.0
         for generation in self._stream(request) if streams else self._batch(request):
+            count += 1
             tokens, surprisal = tokens + len(generation.token_ids), surprisal + sum(generation.surprisals)
         figures = [f"{count:,} texts"] if count > 1 else []
         figures += [f"perplexity {perplexity([surprisal / tokens]):,.1f}"] if tokens else []
@@ -39,11 +40,11 @@ class Presenter:
 
     def _stream(self, request: Request) -> Iterator[Generation]:
         self._begin(request, 0, 0)
-        for piece, draft in pieces(request):
+        for piece, result in pieces(request):
             self.output.write(piece)
-            if draft.finish_reason:
+            if result:
                 self.output.write("\n")
-                yield draft.result()
+                yield result
 
     def _batch(self, request: Request) -> Iterator[Generation]:
         columns = (
@@ -62,20 +63,22 @@ class Presenter:
         )
         task = bar.add_task(str(request.strategy), total=len(self.prompts) * request.n * request.max_new_tokens)
 
-        def advance(drafts: list[Draft]) -> None:
-            spared = sum(request.max_new_tokens - len(draft.token_ids) for draft in drafts if draft.finish_reason)
-            bar.advance(task, len(drafts) + spared)
+        def advance(work: int) -> None:
+            bar.advance(task, work)
             bar.start()
 
         with bar:
-            for number, generation in enumerate(in_order(request, advance)):
+            samples = Counter[int]()
+            for generation in in_order(request, advance):
+                index = generation.prompt_index
                 if self.output.is_terminal:  # the bar would draw over the text
                     bar.live.stop()
                 if self.as_json:
-                    self.output.write(self._record(request, generation, number % request.n) + "\n")
+                    self.output.write(self._record(request, generation, samples[index]) + "\n")
                 else:
-                    self._begin(request, generation.prompt_index, number % request.n)
+                    self._begin(request, index, samples[index])
                     self.output.write(generation.text + "\n")
+                samples[index] += 1
                 yield generation
 
     def _begin(self, request: Request, index: int, sample: int) -> None:

@@ -28,5 +28,14 @@ def exp(x: Vector) -> Vector:
 
 
 @inlined
+def normal_cdf(x: Vector) -> Vector:
+    """To about 2e-7 (Abramowitz and Stegun, 7.1.26)."""
+    t = 1 / (1 + at_least(x, 0 - x) * (0.3275911 / math.sqrt(2)))
+    series = t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))))
+    tail = 0.5 * series * exp(at_least(-0.5 * x * x, EXP_FLOOR / 2))
+    return where(x > 0, 1 - tail, tail)
+
+
+@inlined
 def sigmoid(x: Vector) -> Vector:
     return 1 / (1 + exp(at_least(0 - at_least(x, EXP_FLOOR), EXP_FLOOR)))

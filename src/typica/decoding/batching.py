@@ -33,22 +33,23 @@ def batches(request: Request) -> Iterator[list[Share]]:
     def cost(opening: Opening, rows: int) -> int:
         return model.network.bytes_for(opening.context, rows=rows, steps=request.max_new_tokens)
 
+    least = request.rows if request.strategy.search else 1  # a search's rows can't be parted
     if request.openings:
-        refuse_too_large(model, cost(max(request.openings, key=_length), 1))
+        refuse_too_large(model, cost(max(request.openings, key=_length), least))
     for start in range(0, len(request.openings), _SORTED_TOGETHER):
         batch: list[Share] = []
         rows = 0
         for opening in sorted(request.openings[start : start + _SORTED_TOGETHER], key=_length):
             # With padding, every row costs what the longest does.
             fixed, per_row, done = cost(opening, 0), cost(opening, 1) - cost(opening, 0), 0
-            while done < request.n:
+            while done < request.rows:
                 spent = (len(batch) + 1) * fixed + rows * per_row
                 room = min(most_rows - rows, (budget - spent) // max(per_row, 1))
-                if room < 1 and batch:
+                if room < least and batch:
                     yield batch
                     batch, rows = [], 0
                     continue
-                taken = min(max(room, 1), request.n - done)
+                taken = min(max(room, least), request.rows - done)
                 batch.append(Share(opening, range(done, done + taken)))
                 rows, done = rows + taken, done + taken
         yield batch
@@ -58,7 +59,7 @@ def refuse_too_large(model: Model, needed: int) -> None:
     if needed > (free := free_bytes(model.device)):
         raise InputError(
             f"One text of this length needs {in_words(needed)} with {model.name}, and {in_words(free)} is free; "
-            "use a shorter prompt or fewer new tokens."
+            "use a shorter prompt, fewer new tokens or a narrower beam."
         )
 
 

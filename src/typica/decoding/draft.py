@@ -1,8 +1,20 @@
 """A generation while it is being written."""
 
+from copy import copy
+from typing import NamedTuple
+
 from typica.decoding.request import Opening, Request
 from typica.decoding.results import FinishReason, Generation
 from typica.decoding.transcript import Transcript
+from typica.sampling.noise import key_of
+
+
+class Tick(NamedTuple):
+    """What one step of a batch brought."""
+
+    finished: dict[int, Generation | None]  # by place among all results; None where a search found too few
+    work: int  # steps taken, or spared by an early end, summed over texts
+    text: str  # what is certain so far, if the batch is one text
 
 
 class Draft:
@@ -11,13 +23,33 @@ class Draft:
         self.transcript = Transcript(request.model.codec.decode, opening.context.tokens, opening.healed, request.stop)
         self.token_ids: list[int] = []
         self.surprisals: list[float] = []
-        self.finish_reason: FinishReason | None = None if request.max_new_tokens else "length"
+        self.finish_reason: FinishReason | None = None
+
+    @property
+    def key(self) -> int:
+        """Of its random numbers."""
+        return key_of(self.opening.key, self.opening.first_sample + self.sample)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.token_ids) == self.request.max_new_tokens
+
+    def extended(self, token: int, surprisal: float) -> "Draft":
+        """A copy with one more token."""
+        other = copy(self)
+        other.transcript, other.token_ids, other.surprisals = (
+            copy(self.transcript),
+            [*self.token_ids],
+            [*self.surprisals],
+        )
+        other.add(token, surprisal)
+        return other
 
     def add(self, token: int, surprisal: float) -> None:
         request, transcript = self.request, self.transcript
         self.token_ids.append(token)
         self.surprisals.append(surprisal)
-        full, ended = len(self.token_ids) == request.max_new_tokens, token in request.ends
+        full, ended = self.is_full, token in request.ends
         if not ended:
             transcript.add(token)
         if full or ended:

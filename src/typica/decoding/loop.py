@@ -6,25 +6,21 @@ import numpy as np
 import torch
 
 from typica.decoding.batching import Share
-from typica.decoding.draft import Draft
+from typica.decoding.draft import Draft, Tick
 from typica.decoding.request import Request
 from typica.decoding.structure import restrict
 from typica.sampling import dispatch
 from typica.sampling.arguments import pad_left
-from typica.sampling.noise import fork, key_of
+from typica.sampling.noise import fork
 from typica.sampling.sampler import Sampler
 
 
-def sample_batch(request: Request, batch: list[Share]) -> Iterator[list[Draft]]:
-    """Write one batch. After every step, yield the drafts that grew; a finished one then leaves the batch."""
+def sample_batch(request: Request, batch: list[Share]) -> Iterator[Tick]:
+    """Write one batch. A finished draft leaves it."""
     drafts = [Draft(request, opening, sample) for opening, samples in batch for sample in samples]
-    if not request.max_new_tokens:
-        yield drafts
-        return
+
     device, sampler = request.model.device, Sampler(request.strategy.steps)
-    keys = np.array(
-        [key_of(draft.opening.key, draft.opening.first_sample + draft.sample) for draft in drafts], np.uint64
-    )
+    keys = np.array([draft.key for draft in drafts], np.uint64)
     history = pad_left([draft.opening.context.tokens for draft in drafts]).to(device) if sampler.looking_back else None
     contexts = [opening.context for opening, _ in batch]
     rows = request.model.network.start(contexts, rows=len(drafts), steps=request.max_new_tokens - 1)
@@ -39,7 +35,9 @@ def sample_batch(request: Request, batch: list[Share]) -> Iterator[list[Draft]]:
         surprisals = log_totals - logits.gather(1, tokens[:, None])[:, 0]
         for draft, token, surprisal in zip(drafts, tokens.tolist(), surprisals.tolist(), strict=True):
             draft.add(token, surprisal)
-        yield drafts
+        finished = {d.opening.index * request.n + d.sample: d.result() for d in drafts if d.finish_reason is not None}
+        spared = len(finished) * (request.max_new_tokens - 1 - step)
+        yield Tick(dict(finished), len(drafts) + spared, drafts[0].transcript.text)
 
         going = [row for row, draft in enumerate(drafts) if draft.finish_reason is None]
         if not going:

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from typica.decoding.arguments import as_prompts, as_texts, fitting_context, prompt_label
+from typica.decoding.phrases import Phrases
 from typica.errors import InputError, whole_number
 from typica.models.codec import Prompt
 from typica.models.model import Model
 from typica.models.network import Context
 from typica.sampling.noise import key_of, settle_seed
-from typica.strategy import Strategy, parse
+from typica.strategy import Strategy, strategy_for
 
 MOST_TEXTS = 10_000_000
 
@@ -36,34 +37,49 @@ class Request:
     n: int
     stop: list[str]
     ends: tuple[int, ...]
+    phrases: Phrases | None
+
+    @property
+    def rows(self) -> int:
+        """Of the model, for each prompt."""
+        search = self.strategy.search
+        if search is None or (search.name == "stochastic-beam" and self.n == 1):  # its first sample needs no others
+            return self.n
+        return int(search.value)
 
 
 def make_request(
     model: Model,
     prompts: object,
-    strategy: str,
+    strategy: str | None,
     *,
     max_new_tokens: int,
-    min_new_tokens: int,
-    n: int,
-    seed: int | None,
-    stop: str | Sequence[str] | None,
-    chat: bool,
-    heal: bool,
+    min_new_tokens: int = 0,
+    n: int = 1,
+    seed: int | None = None,
+    stop: str | Sequence[str] | None = (),
+    include: str | Sequence[str] | None = (),
+    chat: bool = False,
+    heal: bool = False,
     labels: Sequence[str] = (),
 ) -> Request:
     """`labels` name the prompts in messages."""
-    parsed, listed = parse(strategy), as_prompts(prompts)
-    most = whole_number("max_new_tokens", max_new_tokens, least=0)
+    listed, included = as_prompts(prompts), as_texts("include", () if include is None else include)
+    most = whole_number("max_new_tokens", max_new_tokens, least=1 if included else 0)
     least = whole_number("min_new_tokens", min_new_tokens, least=0)
     if least > most:
         raise InputError(f"min_new_tokens is {least}, above max_new_tokens, {most}; raise that, or lower this.")
     n = whole_number("n", n, least=1)
+    parsed = strategy_for(strategy, n=n, includes=bool(included))
     if n * len(listed) > MOST_TEXTS:
         raise InputError(f"One call writes at most {MOST_TEXTS:,} texts, not {n * len(listed):,}; split it.")
     stops = as_texts("stop", () if stop is None else stop)
     if "" in stops:
         raise InputError("A stop string is empty, which would stop every text at once; remove it.")
+
+    if clash := next(((phrase, text) for phrase in included for text in stops if text in phrase), None):
+        raise InputError("The phrase {!r} can't be included, since it holds the stop string {!r}.".format(*clash))
+    phrases = Phrases(included, model.codec) if included else None
 
     seed, repeats, openings = settle_seed(seed), Counter[int](), []
     for index, prompt in enumerate(listed):
@@ -75,7 +91,7 @@ def make_request(
     ends = model.special.ends
     if chat and (closing := model.codec.tokenizer.eos_token_id) not in (None, *ends):
         ends = (*ends, closing)  # fine-tuning often gives the tokenizer an end of turn, and forgets the model
-    return Request(model, openings, parsed, most, least, n, stops, ends)
+    return Request(model, openings, parsed, most, least, n, stops, ends, phrases)
 
 
 def _open(

@@ -8,13 +8,17 @@ from torch import Tensor
 from typica.decoding.request import Opening, Request
 
 
-def restrict(logits: Tensor, request: Request, openings: Sequence[Opening], step: int) -> None:
-    """Bar tokens in `logits` [rows, vocab], in place. The tokens that stay keep their logits."""
+def forced_token(request: Request, step: int) -> int | None:
     special = request.model.special
     if step == request.max_new_tokens - 1 and special.forced_last is not None:
-        _allow_only(logits, [special.forced_last])
-    elif step == 0 and special.forced_first is not None:
-        _allow_only(logits, [special.forced_first])
+        return special.forced_last
+    return None if step else special.forced_first
+
+
+def restrict(logits: Tensor, request: Request, openings: Sequence[Opening], step: int) -> None:
+    """Bar tokens in `logits` [rows, vocab], in place. The tokens that stay keep their logits."""
+    if (forced := forced_token(request, step)) is not None:
+        _allow_only(logits, [forced])
     else:
         if step < request.min_new_tokens:
             for end in request.ends:

@@ -21,7 +21,7 @@ class Transcript:
 
     def add(self, token: int) -> str:
         """The text that this token makes certain."""
-        self.recent.append(token)
+        self.recent = [*self.recent, token]  # a new list, so that a shallow copy is a transcript of its own
         decoded = self.decode(self.recent)
         certain = decoded.rstrip(_UNFINISHED)
         fresh, self.known = certain[self.known :], max(self.known, len(certain))

@@ -10,6 +10,7 @@ from jinja2 import TemplateError
 
 from typica.errors import InputError, ModelError, first_line
 from typica.models.network import Context
+from typica.models.spelling import Spelling
 
 Messages = Sequence[Mapping[str, str]]
 Prompt = str | Messages
@@ -33,7 +34,7 @@ class Codec:
     def continuation(self, prompt: Prompt, text: str, context: Context, *, chat: bool) -> list[int]:
         """The tokens of `text` where it follows `prompt`, whose `context` this is."""
         if self.has_encoder:
-            return self._checked(self.tokenizer(text_target=_writable(text), verbose=False)["input_ids"])
+            return self._checked(self.tokenizer(text_target=writable(text), verbose=False)["input_ids"])
         if prompt:
             # Some tokenizers put a space before any text, so the two are encoded as one where that keeps the join.
             joined = (
@@ -59,6 +60,10 @@ class Codec:
         following = range(bisect_left(self._pieces, (piece,)), len(self._pieces))
         run = takewhile(lambda index: self._pieces[index][0].startswith(piece), following)
         return [self._pieces[index][1] for index in run]
+
+    @cached_property
+    def spelling(self) -> Spelling:
+        return Spelling(self.tokenizer, self.vocab)
 
     @cached_property
     def _pieces(self) -> list[tuple[str, int]]:
@@ -98,7 +103,7 @@ class Codec:
             ) from error
 
     def _encode(self, text: str, *, special: bool) -> list[int]:
-        return self._checked(self.tokenizer(_writable(text), add_special_tokens=special, verbose=False)["input_ids"])
+        return self._checked(self.tokenizer(writable(text), add_special_tokens=special, verbose=False)["input_ids"])
 
     def _checked(self, tokens: list[int]) -> list[int]:
         if tokens and max(tokens) >= self.vocab:
@@ -109,7 +114,7 @@ class Codec:
         return tokens
 
 
-def _writable(text: str) -> str:
+def writable(text: str) -> str:
     try:
         text.encode()
     except UnicodeEncodeError as error:

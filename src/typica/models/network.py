@@ -22,6 +22,10 @@ class Rows(Protocol):
     def logits(self) -> Tensor:
         """Of each row's next token: [rows, vocab] float32, which the caller may overwrite."""
 
+    @property
+    def states(self) -> Sequence[Tensor]:
+        """If `start` was asked: each row's last hidden states [tokens, width], of its context or its latest token."""
+
     def step(self, tokens: Tensor) -> None:
         """Append one token to each row."""
 
@@ -30,7 +34,7 @@ class Rows(Protocol):
 
 
 class Network(Protocol):
-    def start(self, contexts: Sequence[Context], *, rows: int, steps: int) -> Rows:
+    def start(self, contexts: Sequence[Context], *, rows: int, steps: int, states: bool = False) -> Rows:
         """Read each context as a row. There will be at most `rows` rows, for at most `steps` steps."""
 
     def read(self, contexts: Sequence[Context], counts: Sequence[int]) -> Iterator[Tensor]:

@@ -26,16 +26,16 @@ class WrappedNetwork:
         # Padding would move the positions of a model that can't be told them, and enter a recurrent state.
         self.can_pad = self.has_encoder or ("position_ids" in self.parameters and not self.is_recurrent)
 
-    def start(self, contexts: Sequence[Context], *, rows: int, steps: int) -> Rows:
+    def start(self, contexts: Sequence[Context], *, rows: int, steps: int, states: bool = False) -> Rows:
         runs = groupby(contexts, lambda context: 0 if self.can_pad and not self.has_encoder else len(context.tokens))
-        parts = [WrappedRows(self, list(run)) for _, run in runs]
+        parts = [WrappedRows(self, list(run), states) for _, run in runs]
         for part in parts:
             part.feed(part.ids.shape[1], keep=1)
         return parts[0] if len(parts) == 1 else SplitRows(parts)
 
     def read(self, contexts: Sequence[Context], counts: Sequence[int]) -> Iterator[Tensor]:
         for context, count in zip(contexts, counts, strict=True):
-            row, length = WrappedRows(self, [context]), len(context.tokens)
+            row, length = WrappedRows(self, [context], False), len(context.tokens)
             for start in range(length - count, length, CHUNK):
                 if self.is_recurrent:  # a recurrent cache takes one token at a time
                     row.cache = None
@@ -58,8 +58,10 @@ class WrappedNetwork:
 class WrappedRows:
     """Decoder inputs are padded on the left, sources on the right."""
 
-    def __init__(self, network: WrappedNetwork, contexts: Sequence[Context]) -> None:
-        self.network = network
+    def __init__(self, network: WrappedNetwork, contexts: Sequence[Context], keeps_states: bool) -> None:
+        self.network, self.keeps_states = network, keeps_states
+        self.states: list[Tensor] = []
+        self.origins = list(range(len(contexts)))  # the context that each row grew from
         self.ids, self.mask = _pad([context.tokens for context in contexts], "left", network.device)
         self.cache: Cache | None = None
         self.cached = 0
@@ -79,10 +81,15 @@ class WrappedRows:
     @torch.inference_mode()
     def select(self, rows: Tensor) -> None:
         self.ids, self.mask, self.logits = self.ids[rows], self.mask[rows], self.logits[rows]
-        if self.network.has_encoder:
+        chosen, before, cache = rows.tolist(), self.origins, self.cache
+        self.origins = [before[row] for row in chosen]
+        self.states = [self.states[row] for row in chosen] if self.keeps_states else []
+        if self.origins == before:  # beams moved within their prompts, so every source is where it was
+            cache = getattr(cache, "self_attention_cache", cache)
+        elif self.network.has_encoder:
             self.encoded, self.source_mask = self.encoded[rows], self.source_mask[rows]
-        if self.cache is not None:
-            self.cache.reorder_cache(rows)  # type: ignore[arg-type]
+        if cache is not None:
+            cache.reorder_cache(rows)  # type: ignore[arg-type]
 
     def feed(self, end: int, *, keep: int) -> Tensor:
         """Read the tokens up to `end`, and return the logits after the last `keep`: [rows, keep, vocab]."""
@@ -101,7 +108,11 @@ class WrappedRows:
             inputs[network.cache_name] = self.cache
         with torch.inference_mode():
             taken = {name: value for name, value in inputs.items() if name in network.parameters}
-            outputs = network.module(**taken, return_dict=True)
+            outputs = network.module(**taken, return_dict=True, output_hidden_states=self.keeps_states)
+        if self.keeps_states:
+            states = outputs["decoder_hidden_states" if network.has_encoder else "hidden_states"][-1].float()
+            fresh = self.mask[:, self.cached : end].sum(1).tolist()
+            self.states = [row[-count:] for row, count in zip(states, fresh, strict=True)]
         self.cache, self.cached = (next((value for value in outputs.values() if isinstance(value, Cache)), None), end)
         logits: Tensor = outputs.logits[:, -keep:].to(network.device, torch.float32, copy=True)
         self.logits = logits[:, -1]
@@ -116,6 +127,11 @@ class SplitRows:
         sizes = torch.tensor([len(part.ids) for part in parts])
         self.part_of = torch.repeat_interleave(sizes).to(parts[0].network.device)  # of each row
         self._join()
+
+    @property
+    def states(self) -> list[Tensor]:
+        queues = [iter(part.states) for part in self.parts]
+        return [next(queues[number]) for number in self.part_of.tolist()]
 
     def step(self, tokens: Tensor) -> None:
         for part, rows in self._live():

@@ -6,6 +6,7 @@ device or on how the kept set was found, and rounding in the logits seldom chang
 
 import hashlib
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,12 +14,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from typica.compiled.jit import inlined, routine
-from typica.compiled.lanes import Vector
+from typica.compiled.lanes import Vector, lane_numbers, reinterpret, to_float
 from typica.errors import whole_number
 
 Keys = NDArray[np.uint64]  # one for each row
 
 _LOW = 0xFFFFFFFF
+_LN2 = math.log(2)
 _GOLDEN = 0x9E3779B97F4A7C15
 
 
@@ -57,9 +59,22 @@ def gumbel(bits: int) -> float:
     return -math.log(-math.log1p(-(bits + 0.5) / 2**32))
 
 
+@inlined
+def gumbel_ceilings(start: int, low: int, high: int) -> Vector:
+    """Cheap upper bounds on the noise of the tokens from `start` on, so that few need their logarithms taken."""
+    # The noise is under -ln(bits / 2**32), and a float's bits bound its logarithm.
+    bits = random_bits(lane_numbers() + start, low, high)
+    return (158 * _LN2 + 1e-3) - to_float(reinterpret(to_float(bits >> 1))) * (_LN2 / 2**23)
+
+
+@inlined
+def halves(key: np.uint64) -> tuple[Any, Any]:
+    return np.int64(np.uint32(key)), np.int64(key >> np.uint64(32))
+
+
 def gumbel_like(logits: Tensor, keys: Keys) -> Tensor:
     """The noise of every token in `logits` [rows, vocab], in plain PyTorch."""
-    halves = torch.from_numpy(np.stack([keys & _LOW, keys >> 32]).astype(np.int64)).to(logits.device)
-    bits = _hash(torch.arange(logits.shape[-1], device=logits.device), halves[0, :, None], halves[1, :, None])
+    low, high = torch.from_numpy(np.stack([keys & _LOW, keys >> 32]).astype(np.int64)).to(logits.device)
+    bits = _hash(torch.arange(logits.shape[-1], device=logits.device), low[:, None], high[:, None])
     uniform = (bits.to(logits.dtype) + 0.5) / 2**32
     return -torch.log(-torch.log1p(-uniform.clamp(max=1 - torch.finfo(logits.dtype).eps)))

@@ -18,23 +18,19 @@ from typica.compiled.lanes import (
     bitmask,
     filled,
     first_lane,
-    lane_numbers,
     largest,
     load,
     load_padded,
-    reinterpret,
     store,
-    to_float,
     total,
     where,
 )
-from typica.sampling.noise import gumbel, random_bits
+from typica.sampling.noise import gumbel, gumbel_ceilings, halves, random_bits
 
 Row = NDArray[np.float32]
 
 FINITE = float(np.finfo(np.float32).max)
 _BLOCK = 512  # tokens summed in float32 before the sum moves to float64
-_LN2 = math.log(2)
 
 
 class Band(NamedTuple):
@@ -127,13 +123,11 @@ def deviation(row: Row, band: Band, peak: float) -> float:
 @routine
 def draw(row: Row, band: Band, peak: float, scale: float, key: np.uint64) -> int:
     """The token in the band with the largest scaled logit plus Gumbel noise."""
-    low, high = np.int64(np.uint32(key)), np.int64(key >> np.uint64(32))
+    low, high = halves(key)
     best, chosen = -math.inf, -1
     for start in range(0, len(row), WIDTH):
         logits = logits_at(row, start)
-        # The noise is under -ln(bits / 2**32), and a float's bits bound its logarithm: few tokens need more.
-        bits = random_bits(lane_numbers() + start, low, high)
-        ceiling = (158 * _LN2 + 1e-3) - to_float(reinterpret(to_float(bits >> 1))) * (_LN2 / 2**23)
+        ceiling = gumbel_ceilings(start, low, high)
         hopeful = bitmask(within(logits, band) & ((logits - peak) * scale + ceiling >= best))
         while hopeful:
             token = start + first_lane(hopeful)

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from typica.errors import StrategyError
 from typica.sampling import dispatch
 from typica.sampling.kernels import Chain
 from typica.sampling.noise import Keys
 from typica.sampling.penalties import PENALTIES
 from typica.sampling.registry import OWN_RULES
-from typica.strategy import Step
+from typica.strategy import SEARCHES, Step
 
 
 class Mirostat:
@@ -39,6 +40,8 @@ class Sampler:
     """Neighbouring truncation steps run as one chain; a step that rewrites logits runs between two chains."""
 
     def __init__(self, steps: Sequence[Step]) -> None:
+        if steps and steps[-1].name in SEARCHES:
+            raise StrategyError(f"{steps[-1].name} searches over whole texts, not one step; use typica.generate.")
         self.steps = [step for step in steps if step.name != "pure"]
         self.mirostats = {index: Mirostat(step) for index, step in enumerate(self.steps) if step.name == "mirostat"}
         self.looking_back = [

@@ -26,6 +26,7 @@ class Tokens(NamedTuple):
     slots: Indices  # [sequences, length]
     sequences: Indices  # [tokens]
     positions: Indices  # [tokens]
+    visible: Indices  # [tokens]: how many of its sequence's slots each attends to
     turns: Floats  # [tokens, head width]: the cosines, then the sines, of a rotary embedding; or no columns
 
 
@@ -101,14 +102,14 @@ def _attend_one(query: Floats, pool: Numbers, slots: Indices, scores: Floats, ou
 
 @routine
 def attend(team: Team, queries: Floats, tokens: Tokens, cache: Numbers, scores: Floats, out: Numbers) -> None:
-    """Each token attends to its sequence up to itself. `out` is [tokens, heads * width]."""
+    """`queries` may have further columns. `out` is [tokens, heads * width]."""
     key_heads, width = len(cache), cache.shape[2] // 2
     shared_by = out.shape[1] // width // key_heads
     groups = -(-len(out) // _GROUP)
     for task in share(team, key_heads * groups):
         key_head, group = divmod(task, groups)
         for token in range(group * _GROUP, min((group + 1) * _GROUP, len(out))):
-            slots = tokens.slots[tokens.sequences[token]][: tokens.positions[token] + 1]
+            slots = tokens.slots[tokens.sequences[token]][: tokens.visible[token]]
             for head in range(key_head * shared_by, (key_head + 1) * shared_by):
                 start = head * width
                 _attend_one(queries[token][start:], cache[key_head], slots, scores[team.member], out[token][start:])

@@ -2,17 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 
 from typica.models.lean.arrays import Floats
 from typica.models.lean.attention import HEAD_UNIT
+from typica.models.lean.encoder_decoder import CrossAttention
 from typica.models.lean.forward import Head, Layers
-from typica.models.lean.rowwise import GATED_SILU, TANH_GELU
+from typica.models.lean.linear import Linear
+from typica.models.lean.rowwise import GATED_SILU, GELU, TANH_GELU
 from typica.models.lean.weights import Packer
 
 _WIDTH_UNIT = 32
+
+
+@dataclass(frozen=True)
+class Encoder:
+    layers: Layers
+    positions: Floats
+    cross: CrossAttention  # the decoder's
 
 
 @dataclass(frozen=True)
@@ -26,6 +36,8 @@ class Blueprint:
     learned_positions: Floats | None = None  # [window, width]
     rotary_frequencies: Floats | None = None  # [head width / 2]
     rotary_gain: float = 1.0
+    embedding_gain: float = 1.0
+    encoder: Encoder | None = None
 
 
 def _head_width(config: Any) -> int:
@@ -54,7 +66,7 @@ def _gpt2(config: Any, packer: Packer) -> Blueprint:
         up=packer.linear({"h.{}.mlp.c_fc": inner}, count, width, transposed=True),
         activation=TANH_GELU,
         down=packer.linear({"h.{}.mlp.c_proj": width}, count, inner, transposed=True),
-        final_norm=packer.norm(["ln_f"], 1, **norm),
+        outer_norm=packer.norm(["ln_f"], 1, **norm),
     )
     positions = packer.table("wpe.weight", config.n_positions, width)
     return Blueprint(layers, embedding, head, config.vocab_size, config.n_head, _head_width(config), positions)
@@ -101,12 +113,61 @@ def _llama(config: Any, packer: Packer) -> Blueprint:
         up=packer.linear({mlp + "gate_proj": inner, mlp + "up_proj": inner}, count, width),
         activation=GATED_SILU,
         down=packer.linear({mlp + "down_proj": width}, count, inner),
-        final_norm=packer.norm(["norm"], 1, width, **norm),
+        outer_norm=packer.norm(["norm"], 1, width, **norm),
     )
     return Blueprint(layers, embedding, head, config.vocab_size, key_heads, head_width, None, *_rotary(config))
 
 
+def _bart_fits(config: Any) -> bool:
+    return bool(
+        config.is_encoder_decoder
+        and config.tie_word_embeddings
+        and config.activation_function == "gelu"
+        and config.encoder_attention_heads == config.decoder_attention_heads
+        and config.encoder_ffn_dim % _WIDTH_UNIT == config.decoder_ffn_dim % _WIDTH_UNIT == 0
+    )
+
+
+def _bart(config: Any, packer: Packer) -> Blueprint:
+    width, vocab, count = config.d_model, config.vocab_size, config.decoder_layers
+    norm = partial(packer.norm, width=width, centres=True, epsilon=1e-5)
+
+    def square(prefix: str, names: str, count: int) -> Linear:
+        return packer.linear({f"{prefix}.{name}_proj": width for name in names.split()}, count, width)
+
+    def stack(side: str, count: int, inner: int) -> tuple[Layers, Floats]:
+        layer = side + ".layers.{}."
+        layers = Layers(
+            attention_norm=norm([layer + "self_attn_layer_norm"], count),
+            queries_keys_values=square(layer + "self_attn", "q k v", count),
+            head_norm=norm([], count),
+            attention_out=square(layer + "self_attn", "out", count),
+            feed_forward_norm=norm([layer + "final_layer_norm"], count),
+            up=packer.linear({layer + "fc1": inner}, count, width),
+            activation=GELU,
+            down=packer.linear({layer + "fc2": width}, count, inner),
+            outer_norm=norm([f"{side}.layernorm_embedding"], 1),
+        )
+        # BART's positions count from 2.
+        return layers, packer.table(f"{side}.embed_positions.weight", config.max_position_embeddings + 2, width)[2:]
+
+    shared = "shared" if "shared.weight" in packer.tensors else "decoder.embed_tokens"
+    embedding, head = packer.vocabulary(shared, vocab, width, tied=True)
+    if "final_logits_bias" in packer.tensors:
+        head.centred.biases[0, :vocab] = packer.table("final_logits_bias", 1, vocab)[0]
+    attention = "decoder.layers.{}.encoder_attn"
+    projections = (square(attention, names, count) for names in ("q", "k v", "out"))
+    cross = CrossAttention._make([*projections, norm([attention + "_layer_norm"], count)])
+    encoder = Encoder(*stack("encoder", config.encoder_layers, config.encoder_ffn_dim), cross)
+    layers, positions = stack("decoder", count, config.decoder_ffn_dim)
+    heads, gain = config.decoder_attention_heads, width**0.5 if config.scale_embedding else 1.0
+    return Blueprint(
+        layers, embedding, head, vocab, heads, width // heads, positions, embedding_gain=gain, encoder=encoder
+    )
+
+
 _FAMILIES: dict[str, tuple[Callable[[Any], bool], Callable[[Any, Packer], Blueprint]]] = {
+    "bart": (_bart_fits, _bart),
     "gpt2": (_gpt2_fits, _gpt2),
     **dict.fromkeys(("llama", "mistral", "qwen2", "qwen3"), (_llama_fits, _llama)),
 }

@@ -21,7 +21,7 @@ class Layers(NamedTuple):
     up: Linear
     activation: int
     down: Linear
-    final_norm: Norm
+    outer_norm: Norm  # after the last layer; before the first where the other norms follow their blocks
 
 
 class Head(NamedTuple):
@@ -59,7 +59,7 @@ def run_layers(team: Team, layers: Layers, tokens: Tokens, cache: Numbers, scrat
         activate(team, expanded, layers.activation, activated)
         multiply(team, activated, layers.down, layer, states, add)
     for token in share(team, len(states)):
-        normalize_row(states[token], layers.final_norm, len(layers.final_norm.gains) - 1, states[token])
+        normalize_row(states[token], layers.outer_norm, len(layers.outer_norm.gains) - 1, states[token])
 
 
 @kernel

@@ -3,13 +3,13 @@
 import math
 from typing import NamedTuple
 
-from typica.compiled.functions import sigmoid
+from typica.compiled.functions import normal_cdf, sigmoid
 from typica.compiled.jit import routine
 from typica.compiled.lanes import WIDTH, filled, load, store, total
 from typica.compiled.team import Team, share
 from typica.models.lean.arrays import Floats, Numbers
 
-TANH_GELU, GATED_SILU = range(2)
+GELU, TANH_GELU, GATED_SILU = range(3)
 _GELU_SCALE = 2 * math.sqrt(2 / math.pi)
 _GROUP = 4  # tokens to a task
 
@@ -60,5 +60,7 @@ def activate(team: Team, inputs: Floats, activation: int, out: Numbers) -> None:
                 x = load(row, start, WIDTH)
                 if activation == GATED_SILU:
                     store(target, start, x * sigmoid(x) * load(row, width + start, WIDTH))
+                elif activation == GELU:
+                    store(target, start, x * normal_cdf(x))
                 else:
                     store(target, start, x * sigmoid((x + 0.044715 * x * x * x) * _GELU_SCALE))
