@@ -4,7 +4,7 @@ import os
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.setting import Setting
+from benchmarks.setting import GPT2, SMOL, Setting
 
 NAMES = ("sampling", "generation", "fidelity", "memory", "search")
 
@@ -13,6 +13,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Print Markdown tables of measurements.")
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; all by default")
     parser.add_argument("--rounds", type=int, default=3, help="timings of each contender, of which the median counts")
+    parser.add_argument("--models", nargs="+", default=[GPT2, SMOL], help="for generation and memory")
     parser.add_argument("--texts", type=Path, help="prompts as `typica generate -f` reads them, of 150 tokens or more")
     parser.add_argument("--gguf", type=Path, nargs="+", default=[], help="GPT-2 in GGUF files, for llama.cpp")
     parser.add_argument("--articles", type=Path, help="JSON Lines with a news article as each prompt, for BART")
@@ -22,7 +23,7 @@ def main() -> None:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     print(", ".join(f"{package} {version(package)}" for package in ("typica", "torch", "transformers", "numba")))
-    setting = Setting(arguments.rounds, arguments.texts, arguments.articles, arguments.gguf)
+    setting = Setting(arguments.rounds, arguments.models, arguments.texts, arguments.articles, arguments.gguf)
     for name in arguments.names or NAMES:
         importlib.import_module(f"benchmarks.{name}").run(setting)
 

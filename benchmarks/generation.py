@@ -6,7 +6,7 @@ from typing import Any
 
 import typica
 from benchmarks import peers
-from benchmarks.setting import GPT2, SMOL, Setting
+from benchmarks.setting import GPT2, Setting
 from benchmarks.timing import finalists, heading, race, row
 
 PROMPT_TOKENS, NEW_TOKENS, BATCHES = 32, 128, (1, 32)
@@ -14,7 +14,7 @@ Engine = Callable[[list[list[int]], int], object]  # prompts and the number of n
 
 
 def run(setting: Setting) -> None:
-    for name in (GPT2, SMOL):
+    for name in setting.models:
         models = {precision: typica.load(name, device="cpu", precision=precision) for precision in ("auto", "float32")}
         tokenizer = models["auto"].codec.tokenizer
         engines: dict[str, Engine] = {f"Typica {key}": partial(_typica, model) for key, model in models.items()}

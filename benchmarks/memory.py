@@ -9,7 +9,7 @@ import transformers
 import typica
 from benchmarks import peers
 from benchmarks.generation import NEW_TOKENS, PROMPT_TOKENS
-from benchmarks.setting import GPT2, SMOL, Setting
+from benchmarks.setting import GPT2, Setting
 from benchmarks.timing import heading, row, skip
 
 _STATUS = Path("/proc/self/status")
@@ -21,7 +21,7 @@ def run(setting: Setting) -> None:
         return
     heading("Peak memory: MB", "Model", "Engine", "Prompts", "Peak")
     cases = [(engine, precision, 32) for precision in ("bfloat16", "float32") for engine in ("Typica", "transformers")]
-    for name in (GPT2, SMOL):
+    for name in setting.models:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name)
         for engine, precision, count in cases + [
             ("Typica", "bfloat16", count) for count in (100, 1000) if name == GPT2

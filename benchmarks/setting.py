@@ -15,6 +15,7 @@ WORKSHOP = Path(".bench")  # for the peers' converted weights
 @dataclass(frozen=True)
 class Setting:
     rounds: int
+    models: list[str]
     text_file: Path | None
     article_file: Path | None
     gguf_files: list[Path]

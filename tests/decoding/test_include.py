@@ -2,7 +2,7 @@ import re
 
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import exhaustive
@@ -46,7 +46,8 @@ def test_a_phrase_lands_where_the_model_favours_it():
     assert [result.token_ids] == exhaustive.best_distinct(model, texts, 1)
 
 
-@settings(max_examples=40)
+@settings(max_examples=60)
+@example(["日本"], "beam:1", "The cat", False)
 @given(
     st.lists(
         st.sampled_from(["cat", "nine", "a cat", "café", "🦉", "C++", "日本", "x", "o'er"]), min_size=1, max_size=4

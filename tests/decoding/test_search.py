@@ -50,7 +50,9 @@ def test_beam_equals_transformers_with_early_endings(kind, penalty):
     module.generation_config.eos_token_id = [toys.END]
     with torch.no_grad():
         module.get_output_embeddings().weight[toys.END] *= 2.5
-    model = typica.load(module, tokenizer=toys.byte_tokenizer(), precision="float32")
+    # Stray bytes all decode alike, and Typica counts texts that read the same as one result.
+    pieces = [*"01234567andx ", *(f"[{token}]" for token in range(14, toys.VOCAB))]
+    model = typica.load(module, tokenizer=toys.letter_tokenizer(pieces), precision="float32")
     prompts = [f"{number} and {'x' * number}" for number in range(8)]
     found = typica.generate(model, prompts, f"beam:4,length-penalty={penalty}", max_new_tokens=12, min_new_tokens=2)
     for prompt, result in zip(prompts, found, strict=True):

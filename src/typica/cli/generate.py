@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -47,7 +48,8 @@ def generate(
     """Continue a prompt, or each prompt in a file."""
     for path in plugin or ():
         options.run_plugin(path)
-    strategies = [str(strategy_for(text, n=n, includes=bool(include))) for text in strategy or [None]]
+    asked: Sequence[str | None] = strategy or (None,)
+    strategies = [str(strategy_for(text, n=n, includes=bool(include))) for text in asked]
     entries = _entries(prompt, file)
     output = Output(out, [*(plugin or ()), *([file] if file else ())])
     as_json = as_json or (out is not None and out.suffix.lower() in (".jsonl", ".ndjson"))

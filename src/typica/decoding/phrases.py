@@ -111,12 +111,13 @@ class Phrases:
         earned = max((tokens for number, tokens in credits if not met >> number & 1), default=0)
         return sum(size for number, size in enumerate(self.sizes) if not met >> number & 1) - earned
 
-    def _advancing(self, progress: Progress) -> NDArray[np.int64]:
-        """The tokens that carry on a phrase, or begin one."""
+    def _advancing(self, progress: Progress) -> list[NDArray[np.int64]]:
+        """The tokens that carry on each begun phrase, and those that begin one: apart, so none crowds out another."""
         met = self._met_at_end(progress)
-        pairs = [pair for part in self._parts(progress) if part for pair in self.onward.get(part, ())]
-        pairs += [pair for pair in self.onward[b""] if not progress.in_word or self._closes_words(self.pieces[pair[1]])]
-        return np.array(sorted({token for number, token in pairs if not met >> number & 1}), np.int64)
+        ways = [self.onward.get(part, []) for part in self._parts(progress) if part]
+        ways += [[way for way in self.onward[b""] if not progress.in_word or self._closes_words(self.pieces[way[1]])]]
+        tokens = ({token for number, token in way if not met >> number & 1} for way in ways)
+        return [np.array(sorted(own), np.int64) for own in tokens if own]
 
     def _parts(self, progress: Progress) -> list[bytes]:
         return [part + progress.pending for part in (*progress.begun, *(() if progress.in_word else (b"",)))]

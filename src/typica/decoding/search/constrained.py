@@ -42,7 +42,8 @@ class ConstrainedSearch(BeamSearch):
         yield from best(self.live, 2 * self.width)
         for parent in self.live:
             yield from best([parent], 1)
-            yield from self._insist(outlook, parent, self.phrases.advancing(parent.note), self.width)
+            for tokens in self.phrases.advancing(parent.note):
+                yield from self._insist(outlook, parent, tokens, self.width)
             if self.phrases.ends_in_phrase(parent.note):  # it counts only if the word stops here
                 closers = self.phrases.closers
                 kept = closers[outlook.shaped[parent.row, closers] > -math.inf]

@@ -69,7 +69,8 @@ class Outlook:
 
     def ranked(self, live: Sequence[Hypothesis], losses: Scores | None = None) -> Iterator[tuple[Hypothesis, int]]:
         """Continuations of `live`, the likeliest first once each token has lost its entry in `losses` [vocab]."""
-        log_probs, tokens = (table[[hypothesis.row for hypothesis in live]] for table in self.leaders)
+        rows = [hypothesis.row for hypothesis in live]
+        log_probs, tokens = self.leaders[0][rows], self.leaders[1][rows]
         scores = log_probs + np.array([hypothesis.log_prob for hypothesis in live])[:, None]
         for parent, place in best_first(scores if losses is None else scores - losses[tokens]):
             yield live[parent], int(tokens[parent, place])
