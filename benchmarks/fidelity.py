@@ -24,7 +24,8 @@ def run(setting: Setting) -> None:
         totals = torch.zeros(2)
         for ids in setting.passages(ours.codec.tokenizer, TEXTS, TOKENS):
             truth = exact(torch.tensor([ids])).logits[0].double().log_softmax(-1)
-            estimates = *ours.network.read([Context(ids, [])], [TOKENS]), theirs(torch.tensor([ids])).logits[0]
+            (reading,) = ours.network.read([Context(ids, [])], [TOKENS])
+            estimates = reading.logits, theirs(torch.tensor([ids])).logits[0]
             for column, logits in enumerate(estimates):
                 totals[column] += (truth.exp() * (truth - logits.double().log_softmax(-1))).sum()
         row(name, *(f"{total / (TEXTS * TOKENS):.5f}" for total in totals))

@@ -29,7 +29,7 @@ def logits_of_both(network, module):
 
     texts = [context.tokens for context in make_contexts([CHUNK + 20, 3], has_encoder=False)]
     whole = [Context(context.tokens + text, context.source) for context, text in zip(contexts, texts, strict=True)]
-    found += network.read(whole, [len(text) + 1 for text in texts])
+    found += [reading.logits for reading in network.read(whole, [len(text) + 1 for text in texts])]
     expected += [toys.reference_logits(module, *pair) for pair in zip(contexts, texts, strict=True)]
     assert max(map(len, found)) <= CHUNK
     return torch.cat(expected), torch.cat(found)

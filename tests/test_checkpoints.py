@@ -35,7 +35,7 @@ def test_greedy_text_scores_and_fidelity(real, name, prompt):
 
     whole = context._replace(tokens=context.tokens + result.token_ids[:-1])
     (halved,) = real(name, "bfloat16").network.read([whole], [len(logits)])
-    assert toys.mean_divergence(logits, halved) < 0.002
+    assert toys.mean_divergence(logits, halved.logits) < 0.002
 
 
 def test_an_encoder_decoder_keeps_its_spaces_and_ends(real):

@@ -9,7 +9,7 @@ import transformers
 
 from typica.models.codec import Codec
 from typica.models.model import Model
-from typica.models.network import CHUNK
+from typica.models.network import CHUNK, Reading
 from typica.models.special import SpecialTokens
 
 END = 0
@@ -45,10 +45,11 @@ class Table:
         self.started.append((len(contexts), rows))
         return TableRows(self.lookup, [tuple(context.tokens) for context in contexts])
 
-    def read(self, contexts, counts):
-        for (tokens, _), count in zip(contexts, counts, strict=True):
+    def read(self, contexts, counts, *, states=False):
+        for (tokens, *_), count in zip(contexts, counts, strict=True):
             ends = range(len(tokens) - count + 1, len(tokens) + 1)
-            yield from torch.stack([self.lookup(tuple(tokens[:end])) for end in ends]).split(CHUNK)
+            for logits in torch.stack([self.lookup(tuple(tokens[:end])) for end in ends]).split(CHUNK):
+                yield Reading(logits, logits.clone() if states else None)
 
     def bytes_for(self, context, *, rows, steps):
         return len(context.tokens) + rows * steps

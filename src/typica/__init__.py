@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING
 from typica.errors import TypicaError
 
 if TYPE_CHECKING:
+    from typica import metrics
     from typica.decoding.generation import generate, stream
     from typica.decoding.results import Generation, Scored
     from typica.decoding.scoring import score
+    from typica.evaluation.compare import compare
+    from typica.evaluation.comparison import Comparison
     from typica.loading import load
     from typica.models.model import Model
     from typica.sampling.functions import sample, truncate
@@ -20,13 +23,16 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Comparison",
     "Generation",
     "LogitsProcessor",
     "Model",
     "Scored",
     "TypicaError",
+    "compare",
     "generate",
     "load",
+    "metrics",
     "register",
     "sample",
     "score",
@@ -36,10 +42,12 @@ __all__ = [
 
 # Imported on first use: PyTorch and transformers take seconds.
 _HOMES = {
+    "Comparison": "evaluation.comparison",
     "Generation": "decoding.results",
     "LogitsProcessor": "sampling.processor",
     "Model": "models.model",
     "Scored": "decoding.results",
+    "compare": "evaluation.compare",
     "generate": "decoding.generation",
     "load": "loading",
     "register": "sampling.registry",
@@ -51,6 +59,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
+    if name == "metrics":
+        return import_module("typica.metrics")
     if name not in _HOMES:
         raise AttributeError(f"module 'typica' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"typica.{_HOMES[name]}"), name)

@@ -5,14 +5,17 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import product
 
 from typica.defaults import DEFAULT_STRATEGY, DEFAULT_WITH_INCLUDE
 from typica.errors import StrategyError
 
 MOST_CHARACTERS = 1000
+MOST_SWEPT = 100
 NAME = re.compile(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*")
 _JOIN = re.compile(r"(?<![\d.][eE])\+")  # not the plus of 1e+3
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_SWEEP = re.compile(r"(?<=[:=]) *(-?\d*\.?\d+(?:[eE]-?\d+)?)\.\.(-?\d*\.?\d+(?:[eE]-?\d+)?)(?:/(\d{1,9}))?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -131,6 +134,31 @@ def parse(text: str) -> Strategy:
     if reason := _why_meaningless(steps):
         raise StrategyError(f"In {text!r}, {reason}.")
     return Strategy(steps, text.strip())
+
+
+def sweep(text: str) -> list[Strategy]:
+    """The strategies that `text` stands for: `0.2..0.95/6` is six evenly spaced numbers, both ends included."""
+    ranges = _SWEEP.findall(text) if isinstance(text, str) and len(text) <= MOST_CHARACTERS else []
+    counts = [int(count or 0) for *_, count in ranges]
+    if min(counts, default=2) < 2 or math.prod(counts) > MOST_SWEPT:
+        raise StrategyError(f"A sweep needs 2 to {MOST_SWEPT} values, as in 'typical:0.2..0.95/6', unlike {text!r}.")
+    axes = [_spaced(float(first), float(last), int(count)) for first, last, count in ranges]
+    return [_with_numbers(text, numbers) for numbers in product(*axes)] if axes else [parse(text)]
+
+
+def _spaced(first: float, last: float, count: int) -> list[float]:
+    return [first + (last - first) * place / (count - 1) for place in range(count)]
+
+
+def _with_numbers(text: str, numbers: Iterable[float]) -> Strategy:
+    """Each number is rounded if its step takes whole numbers."""
+    for number in numbers:
+        before = text[: next(_SWEEP.finditer(text)).start()]
+        head, *options = _JOIN.split(before)[-1].split(",")
+        form = (BUILT_IN | REGISTERED).get(head.partition(":")[0].strip(), Form(""))
+        kind = form.options.get(options[-1].strip(" =")) if options else form.value
+        text = _SWEEP.sub(f"{number:.0f}" if kind and kind.whole else f"{number:.4g}", text, count=1)
+    return parse(text)
 
 
 def strategy_for(text: str | None, *, n: int, includes: bool) -> Strategy:

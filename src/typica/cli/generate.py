@@ -1,7 +1,5 @@
 """`typica generate`."""
 
-import os
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +8,6 @@ from typer import Argument, Option
 
 from typica.cli import options
 from typica.cli.output import Output, notes
-from typica.corpus.files import STANDARD_INPUT, read_text
 from typica.corpus.prompts import Entry, read_prompts
 from typica.defaults import DEFAULT_MODEL, DEFAULT_NEW_TOKENS
 from typica.errors import InputError
@@ -23,7 +20,7 @@ def generate(
     ] = None,
     file: Annotated[
         Path | None,
-        Option("-f", "--file", metavar="FILE", help="Prompts, one a line or as JSON Lines; - is standard input."),
+        Option("-f", "--file", metavar="FILE", help="Prompts, one a line or in a table; - is standard input."),
     ] = None,
     strategy: options.Strategies = None,
     n: Annotated[int, Option("-n", "--n", min=1, metavar="N", help="Texts for each prompt.")] = 1,
@@ -85,10 +82,6 @@ def _entries(prompt: str | None, file: Path | None) -> list[Entry]:
         if prompt is not None:
             raise InputError("There is both a prompt and a file of prompts; give one of them.")
         return read_prompts(file)
-    if prompt == "-" or (prompt is None and sys.stdin is not None and not sys.stdin.isatty()):
-        prompt = read_text(STANDARD_INPUT).removesuffix("\n")
-    if not prompt:
+    if not (prompt := options.literal_text(prompt)):
         raise InputError('The prompt is empty; give one, as in: typica generate "Once upon a time".')
-    if "." in prompt and os.path.isfile(prompt):  # noqa: PTH113 (Path raises for a long text)
-        notes.print(f"Continuing the words {prompt!r}; to read prompts from that file, use -f.", style="yellow")
     return [Entry("The prompt", prompt)]

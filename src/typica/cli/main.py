@@ -11,16 +11,20 @@ from typing import Annotated
 import typer
 
 import typica
+from typica.cli.compare import compare
 from typica.cli.generate import generate
+from typica.cli.inspect import inspect
 from typica.cli.output import notes
 from typica.errors import TypicaError
+from typica.reports.cells import printable
 
 MISTAKE, INTERRUPTED = 2, 130
 
 app = typer.Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
-app.command()(generate)
+for command in (generate, inspect, compare):
+    app.command()(command)
 
 
 @app.callback(invoke_without_command=True)
@@ -35,7 +39,7 @@ def _root(
 
 class _AsNotes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        notes.print(record.getMessage())
+        notes.print(printable(record.getMessage()))
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -44,7 +48,7 @@ def run(arguments: Sequence[str]) -> int:
         return int(app(list(arguments), prog_name="typica", standalone_mode=False) or 0)
     except (TypicaError, typer.TyperException) as error:
         message = error.format_message() if isinstance(error, typer.TyperException) else str(error)
-        notes.print(message, style="red")
+        notes.print(printable(message), style="red")
         return MISTAKE
 
 

@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
 import importlib.util
+import os
+import re
 import sys
 import traceback
 from pathlib import Path
@@ -8,10 +10,14 @@ from typing import Annotated, Literal
 
 from typer import Option
 
+from typica.cli.output import notes
+from typica.corpus.files import STANDARD_INPUT, read_text
 from typica.defaults import DEFAULT_STRATEGY
 from typica.errors import InputError, first_line
 
 _MODEL, _OUTPUT = "Model", "Output"
+_DURATION = re.compile(r"(\d*\.?\d+)(h|min|m|s)")
+_UNITS = {"h": 3600, "m": 60, "s": 1}
 
 ModelName = Annotated[
     str, Option("-m", "--model", metavar="NAME", help="A name on huggingface.co, or a folder.", rich_help_panel=_MODEL)
@@ -35,6 +41,7 @@ Plugins = Annotated[
     list[Path] | None, Option("--plugin", metavar="FILE", help="A Python file that registers rules of your own.")
 ]
 Seed = Annotated[int | None, Option(metavar="N", help="The same seed gives the same text.", show_default="random")]
+Budget = Annotated[str | None, Option(metavar="TIME", help="Stop after about so long, such as 5m, and report.")]
 AsJson = Annotated[bool, Option("--json", help="Write one JSON object a line.", rich_help_panel=_OUTPUT)]
 Out = Annotated[
     Path | None,
@@ -42,6 +49,26 @@ Out = Annotated[
         "-o", "--out", metavar="FILE", help="Write to this file; a .jsonl name implies --json.", rich_help_panel=_OUTPUT
     ),
 ]
+
+
+def seconds(budget: str | None) -> float | None:
+    if budget is None:
+        return None
+    written = budget.lower().replace(" ", "")
+    parts = _DURATION.findall(written)
+    total = sum(float(number) * _UNITS[unit[0]] for number, unit in parts)
+    if not total or "".join(map("".join, parts)) != written:
+        raise InputError(f"A budget is a time such as 90s, 5m or 1h30m, not {budget!r}.")
+    return total
+
+
+def literal_text(argument: str | None) -> str:
+    """The argument, or standard input where that is piped in or asked for with a dash."""
+    if argument == "-" or (argument is None and sys.stdin is not None and not sys.stdin.isatty()):
+        return read_text(STANDARD_INPUT).removesuffix("\n")
+    if argument and "." in argument and os.path.isfile(argument):  # noqa: PTH113 (Path raises for a long text)
+        notes.print(f"Taking the words {argument!r} as they stand; to read that file, use -f.", style="yellow")
+    return argument or ""
 
 
 def run_plugin(path: Path) -> None:

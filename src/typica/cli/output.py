@@ -1,7 +1,6 @@
 """Results go to standard output or a file, and everything else to standard error."""
 
 import os
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,14 +8,22 @@ from pathlib import Path
 from typing import TextIO
 
 import typer
-from rich.console import Console
+from rich.console import Console, RenderableType
 
 from typica.errors import InputError
+from typica.reports.cells import printable
+from typica.reports.terminal import as_plain_text
 
 CLOSED_PIPE = 141  # as a shell reports SIGPIPE
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 notes = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def refuse_to_overwrite(path: Path, inputs: Sequence[Path]) -> None:
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"{path} can't be written; name a file in a folder that exists.")
+    if path.exists() and any(read.exists() and path.samefile(read) for read in inputs):
+        raise InputError(f"{path} is also an input, and would be lost; write to another file.")
 
 
 class Output:
@@ -26,20 +33,24 @@ class Output:
         self.path = None if path == Path("-") else path
         self.file: TextIO | None = None if self.path else sys.stdout
         self.is_terminal = self.path is None and sys.stdout.isatty()
-        if self.path is None:
-            return
-        if self.path.is_dir() or not self.path.parent.is_dir():
-            raise InputError(f"{path} can't be written; name a file in a folder that exists.")
-        if self.path.exists() and any(read.exists() and self.path.samefile(read) for read in inputs):
-            raise InputError(f"{path} is also an input, and would be lost; write to another file.")
+        self.has_colour = self.is_terminal and Console().color_system is not None and not Console().no_color
+        if self.path:
+            refuse_to_overwrite(self.path, inputs)
+
+    def show(self, view: RenderableType) -> None:
+        """Its text has been made printable already."""
+        if self.is_terminal:
+            Console().print(view)
+        else:
+            self.write(as_plain_text(view))
 
     def write(self, text: str, style: str | None = None) -> None:
         try:
             if self.path and self.file is None:
                 self.file = self.path.open("w", encoding="utf-8")
             assert self.file is not None
-            if self.is_terminal:  # a model's text is no command to the terminal
-                text = _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", text.replace("\r", ""))
+            if self.is_terminal:
+                text = printable(text)
                 if style:
                     Console(file=self.file).out(text, style=style, end="", highlight=False)
                     return

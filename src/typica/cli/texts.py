@@ -7,9 +7,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
-
 from typica.cli.output import Output, notes
+from typica.cli.progress import progress_bar
 from typica.decoding.generation import in_order, pieces
 from typica.decoding.request import Request
 from typica.decoding.results import Generation, perplexity
@@ -47,20 +46,7 @@ class Presenter:
                 yield result
 
     def _batch(self, request: Request) -> Iterator[Generation]:
-        columns = (
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            TaskProgressColumn(),
-            TimeRemainingColumn(),
-        )
-        bar = Progress(
-            *columns,
-            console=notes,
-            transient=True,
-            redirect_stdout=False,
-            refresh_per_second=4,
-            disable=not notes.is_terminal,
-        )
+        bar = progress_bar()
         task = bar.add_task(str(request.strategy), total=len(self.prompts) * request.n * request.max_new_tokens)
 
         def advance(work: int) -> None:

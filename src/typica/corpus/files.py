@@ -1,32 +1,61 @@
-"""A file, or standard input, as text."""
+"""A file, or standard input, as bytes or text."""
 
+import gzip
 import re
 import sys
+import zlib
 from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from typica.errors import InputError
+from typica.errors import InputError, first_line
 
 MOST_BYTES = 256 * 2**20
 STANDARD_INPUT = Path("-")
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_SAVE_AS = {
+    r"\.(xls[xmb]?|ods|numbers)": "save it as CSV",
+    r"\.(doc|odt|rtf|pages|pdf|epub|html?)": "save it as .docx or plain text",
+    r"\.(zip|tar|tgz|bz2|xz|zst|7z)": "unpack it",
+}
 
 
 def name_of(path: Path) -> str:
     return "standard input" if path == STANDARD_INPUT else str(path)
 
 
-def read_text(path: Path) -> str:
-    """The text, with every line ending in a plain line feed."""
+def suffix_of(path: Path) -> str:
+    """In lower case, and inside any .gz."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def refuse_if_large(path: Path, size: int) -> None:
+    if size > MOST_BYTES:
+        raise InputError(f"{name_of(path)} holds more than {MOST_BYTES // 2**20} MiB; use a part of it.")
+
+
+def read_bytes(path: Path) -> bytes:
+    for pattern, mend in _SAVE_AS.items():
+        if re.fullmatch(pattern, suffix_of(path)):
+            raise InputError(f"{path} is a {suffix_of(path)} file, which Typica doesn't read; {mend}.")
     try:
-        with path.open("rb") if path != STANDARD_INPUT else sys.stdin.buffer as file:
-            data = file.read(MOST_BYTES + 1)
+        if path == STANDARD_INPUT:
+            data = sys.stdin.buffer.read(MOST_BYTES + 1)
+        else:
+            refuse_if_large(path, path.stat().st_size)
+            with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+                data = file.read(MOST_BYTES + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} can't be unpacked ({first_line(error)}); copy or download it again.") from error
     except OSError as error:
         raise InputError(f"{name_of(path)} can't be read ({error.strerror}); check the path.") from error
-    if len(data) > MOST_BYTES:
-        raise InputError(f"{name_of(path)} is larger than {MOST_BYTES // 2**20} MiB; split it.")
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    refuse_if_large(path, len(data))
+    return data
+
+
+def read_text(path: Path) -> str:
+    """The text, with every line ending in a plain line feed."""
+    match = from_bytes(read_bytes(path), cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
     if match is None or "\0" in str(match):
         raise InputError(f"{name_of(path)} is not text in a known encoding; save it as UTF-8.")
     return re.sub(r"\r\n?", "\n", str(match))

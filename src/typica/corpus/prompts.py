@@ -1,76 +1,45 @@
-"""A file of prompts: one on each line, or JSON records."""
+"""A file of prompts: one on each line, or a table."""
 
-import json
-import re
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from typica.corpus.files import name_of, read_text
+from typica.corpus.chat import Messages
+from typica.corpus.files import name_of, suffix_of
+from typica.corpus.prose import read_document
+from typica.corpus.records import CONVERSATIONS
+from typica.corpus.skips import Skips
+from typica.corpus.tables import TABLES, read_table
 from typica.errors import InputError
 
-_FIELDS = ("prompt", "messages", "text")
-_JSON = (".json", ".jsonl", ".ndjson")
-_OTHER_FORMATS = re.compile(r"\.([ct]sv|xlsx?|od[st]|parquet|docx?|rtf|pdf|gz|zip)")
-_NOT_BLANK = re.compile(r"\S")
+_COLUMNS = ("prompt", *CONVERSATIONS, "text")
 
 
 class Entry(NamedTuple):
     place: str  # the words that begin a message about it
-    prompt: str | list[dict[str, str]]
+    prompt: str | Messages
 
 
 def read_prompts(path: Path) -> list[Entry]:
     """The prompts in order. Blank lines are skipped, and a line of plain text loses its outer spaces."""
-    name, suffix = name_of(path), path.suffix.lower()
-    if _OTHER_FORMATS.fullmatch(suffix):
-        raise InputError(f"{name} is a {suffix} file; give plain text with one prompt a line, or JSON Lines.")
-    text = read_text(path)
-    if suffix in _JSON:
-        entries = [_entry(place, record) for place, record in _records(text, name)]
+    if suffix_of(path) in TABLES:
+        entries = _from_table(path)
     else:
-        lines = enumerate(map(str.strip, text.split("\n")), 1)
-        entries = [Entry(f"Line {number} of {name}", line) for number, line in lines if line]
+        lines = enumerate(map(str.strip, read_document(path).split("\n")), 1)
+        entries = [Entry(f"Line {number} of {name_of(path)}", line) for number, line in lines if line]
     if not entries:
-        raise InputError(f"There is no prompt in {name}; write one on each line.")
+        raise InputError(f"There is no prompt in {name_of(path)}; write one on each line.")
     return entries
 
 
-def _records(text: str, name: str) -> Iterator[tuple[str, object]]:
-    """JSON values one after another, each on one line or several. A list stands for its items."""
-    decoder, end, line = json.JSONDecoder(), 0, 1
-    while found := _NOT_BLANK.search(text, end):
-        line += text.count("\n", end, found.start())
-        try:
-            value, end = decoder.raw_decode(text, found.start())
-        except (RecursionError, ValueError) as error:
-            cause = error.msg if isinstance(error, json.JSONDecodeError) else "too deep or too large"
-            raise InputError(
-                f"The record at line {line} of {name} is not JSON ({cause}); mend or remove it."
-            ) from error
-        if isinstance(value, list):
-            yield from ((f"Item {number} of the list in {name}", item) for number, item in enumerate(value, 1))
+def _from_table(path: Path) -> list[Entry]:
+    table, entries, skips = read_table(path, _COLUMNS), [], Skips()
+    if table.records and not table.first_of(_COLUMNS):
+        raise table.lacks("no column named prompt, messages or text", "rename one")
+    for record in table.records:
+        column = next((column for column in _COLUMNS if column in record.fields), "")
+        if prompt := record.text_or_messages(column):
+            entries.append(Entry(record.place, prompt))
         else:
-            yield f"Line {line} of {name}", value
-        line += text.count("\n", found.start(), end)
-
-
-def _entry(place: str, record: object) -> Entry:
-    if isinstance(record, dict):
-        fields = {key.strip().lower(): value for key, value in record.items()}
-        field = next((field for field in _FIELDS if field in fields), None)
-        if field is None:
-            has = ", ".join(map(repr, list(record)[:8])) or "none"
-            raise InputError(f"{place} has no field named prompt, messages or text (it has {has}); rename one.")
-        record = fields[field]
-    if isinstance(record, str) and record:
-        return Entry(place, record)
-    if isinstance(record, list) and record and all(map(is_message, record)):
-        return Entry(place, record)
-    raise InputError(
-        f"{place} has {json.dumps(record)[:40]} for a prompt; give text, or messages with a role and a content."
-    )
-
-
-def is_message(item: object) -> bool:
-    return isinstance(item, Mapping) and all(isinstance(item.get(key), str) for key in ("role", "content"))
+            skips.add("no prompt", record.place)
+    skips.announce()
+    return entries

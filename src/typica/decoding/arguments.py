@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from typica.corpus.prompts import is_message
+from typica.corpus.chat import is_message
 from typica.errors import InputError
 from typica.models.codec import Prompt
 from typica.models.model import Model

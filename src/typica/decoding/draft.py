@@ -3,8 +3,10 @@
 from copy import copy
 from typing import NamedTuple
 
+from torch import Tensor
+
 from typica.decoding.request import Opening, Request
-from typica.decoding.results import FinishReason, Generation
+from typica.decoding.results import FinishReason, Generation, Traced
 from typica.decoding.transcript import Transcript
 from typica.sampling.noise import key_of
 
@@ -24,6 +26,8 @@ class Draft:
         self.token_ids: list[int] = []
         self.surprisals: list[float] = []
         self.finish_reason: FinishReason | None = None
+        self.entropies: list[float] = []  # these two only where it is traced
+        self.state: Tensor | None = None
 
     @property
     def key(self) -> int:
@@ -37,11 +41,8 @@ class Draft:
     def extended(self, token: int, surprisal: float) -> "Draft":
         """A copy with one more token."""
         other = copy(self)
-        other.transcript, other.token_ids, other.surprisals = (
-            copy(self.transcript),
-            [*self.token_ids],
-            [*self.surprisals],
-        )
+        other.transcript = copy(self.transcript)
+        other.token_ids, other.surprisals = [*self.token_ids], [*self.surprisals]
         other.add(token, surprisal)
         return other
 
@@ -63,4 +64,5 @@ class Draft:
 
     def result(self) -> Generation:
         assert self.finish_reason is not None
-        return Generation(self.transcript.text, self.token_ids, self.surprisals, self.finish_reason, self.opening.index)
+        fields = self.transcript.text, self.token_ids, self.surprisals, self.finish_reason, self.opening.index
+        return Generation(*fields) if self.state is None else Traced(*fields, self.entropies, self.state.clone())

@@ -78,7 +78,7 @@ def warm_up(model: Model, *, searches: bool = False) -> None:
 def pieces(request: Request) -> Iterator[tuple[str, Generation | None]]:
     """For a request of one text: what each step makes certain, and with the last piece the result."""
     shown = 0
-    for tick in _ticks(request):
+    for tick in ticks(request):
         yield tick.text[shown:], tick.finished.get(0)
         shown = max(shown, len(tick.text))
 
@@ -87,7 +87,7 @@ def in_order(request: Request, on_work: Callable[[int], None] = lambda _: None) 
     """Each generation, as soon as it and all before it are finished. Work sums to `max_new_tokens` for each text."""
     waiting: dict[int, Generation | None] = {}
     due = 0
-    for tick in _ticks(request):
+    for tick in ticks(request):
         on_work(tick.work)
         waiting |= tick.finished
         while due in waiting:
@@ -96,7 +96,7 @@ def in_order(request: Request, on_work: Callable[[int], None] = lambda _: None) 
             due += 1
 
 
-def _ticks(request: Request) -> Iterator[Tick]:
+def ticks(request: Request) -> Iterator[Tick]:
     if not request.max_new_tokens:
         places = range(len(request.openings) * request.n)
         yield Tick({place: Generation("", [], [], "length", place // request.n) for place in places}, 0, "")

@@ -23,13 +23,19 @@ def sample_batch(request: Request, batch: list[Share]) -> Iterator[Tick]:
     keys = np.array([draft.key for draft in drafts], np.uint64)
     history = pad_left([draft.opening.context.tokens for draft in drafts]).to(device) if sampler.looking_back else None
     contexts = [opening.context for opening, _ in batch]
-    rows = request.model.network.start(contexts, rows=len(drafts), steps=request.max_new_tokens - 1)
+    rows = request.model.network.start(
+        contexts, rows=len(drafts), steps=request.max_new_tokens - 1, states=request.traces
+    )
     if len(drafts) > len(batch):  # a prompt's samples share its prefill
         rows.select(torch.tensor([row for row, share in enumerate(batch) for _ in share.samples], device=device))
 
     for step in range(request.max_new_tokens):
         logits = rows.logits
-        log_totals = dispatch.summarize(logits)[0]
+        log_totals, entropies = dispatch.summarize(logits)
+        if request.traces:
+            for draft, entropy, states in zip(drafts, entropies.tolist(), rows.states, strict=True):
+                draft.entropies.append(entropy)
+                draft.state = states[-1]
         restrict(logits, request, [draft.opening for draft in drafts], step)
         tokens = sampler.sample(logits, history, fork(keys, step))
         surprisals = log_totals - logits.gather(1, tokens[:, None])[:, 0]

@@ -38,6 +38,7 @@ class Request:
     stop: list[str]
     ends: tuple[int, ...]
     phrases: Phrases | None
+    traces: bool = False  # whether sampling returns `Traced` results
 
     @property
     def rows(self) -> int:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from torch import Tensor
+
 FinishReason = Literal["end", "stop", "length"]
 
 
@@ -32,6 +34,14 @@ class Generation:
     @property
     def perplexity(self) -> float:
         return perplexity(self.surprisals)
+
+
+@dataclass(frozen=True)
+class Traced(Generation):
+    """With what scoring the text would find, so that it needn't be read again."""
+
+    entropies: list[float]
+    state: Tensor  # the last hidden state from which the last token was drawn
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,18 @@
 """`score`: how surprising a model finds each token of a text."""
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
-import torch
+from torch import Tensor
 
 from typica.decoding.arguments import as_prompts, as_texts, fitting_context, prompt_label
-from typica.decoding.batching import memory_budget, refuse_too_large
 from typica.decoding.results import Scored
+from typica.decoding.windows import stretches
 from typica.errors import InputError
 from typica.models.codec import Prompt
 from typica.models.model import Model, require_model
 from typica.models.network import Context
-from typica.sampling import dispatch
 
 MOST_CHARACTERS = 50_000_000  # of one text
-_TOKENS_A_GROUP = 2048  # short texts are read together
-
-
-class _Window(NamedTuple):
-    context: Context
-    targets: list[int]  # what follows each of the context's last tokens
-    result: Scored
 
 
 def score(
@@ -49,49 +40,23 @@ def score(
             context = fitting_context(model, prompt, prompt_label(index, len(openers)), chat=chat)
         else:
             context = codec.context(prompt, chat=chat)
-        passages.append((context, Scored(codec.continuation(prompt, text, context, chat=chat), [], [])))
-    for group in _grouped(model, (window for passage in passages for window in _windows(*passage, model.window))):
-        _read(model, group)
-    return [result for _, result in passages]
+        passages.append((context, codec.continuation(prompt, text, context, chat=chat)))
+    return [scored for scored, _ in read_passages(model, passages)]
 
 
-def _windows(context: Context, result: Scored, size: int) -> Iterator[_Window]:
-    tokens = context.tokens + result.token_ids
-    scored = len(context.tokens)  # the first token that has no score yet
-    while scored < len(tokens):
-        end = min(len(tokens), max(size + 1, scored + max(size // 2, 1)))
-        yield _Window(Context(tokens[max(end - 1 - size, 0) : end - 1], context.source), tokens[scored:end], result)
-        scored = end
-
-
-def _grouped(model: Model, windows: Iterable[_Window]) -> Iterator[list[_Window]]:
-    group: list[_Window] = []
-    budget, tokens, spent = memory_budget(model), 0, 0
-    for window in windows:
-        length, cost = len(window.context.tokens), model.network.bytes_for(window.context, rows=1, steps=0)
-        if cost > budget:
-            refuse_too_large(model, cost)
-        if group and (tokens + length > _TOKENS_A_GROUP or spent + cost > budget):
-            yield group
-            group, tokens, spent = [], 0, 0
-        group.append(window)
-        tokens, spent = tokens + length, spent + cost
-    if group:
-        yield group
-
-
-def _read(model: Model, group: list[_Window]) -> None:
-    targets = torch.tensor([token for window in group for token in window.targets], device=model.device)
-    counts = [len(window.targets) for window in group]
-    surprisals: list[float] = []
-    entropies: list[float] = []
-    for logits in model.network.read([window.context for window in group], counts):
-        log_totals, entropy = dispatch.summarize(logits)
-        chosen = targets[len(surprisals) : len(surprisals) + len(logits), None]
-        surprisals += (log_totals - logits.gather(1, chosen)[:, 0]).tolist()
-        entropies += entropy.tolist()
-    start = 0
-    for window, count in zip(group, counts, strict=True):
-        window.result.surprisals.extend(surprisals[start : start + count])
-        window.result.entropies.extend(entropies[start : start + count])
-        start += count
+def read_passages(
+    model: Model, passages: Sequence[tuple[Context, list[int]]], *, states: bool = False
+) -> list[tuple[Scored, Tensor | None]]:
+    """Score the tokens after each context. With `states`, also give the last hidden state of the last token."""
+    results = [Scored(tokens, [], []) for _, tokens in passages]
+    last_states: list[Tensor | None] = [None] * len(passages)
+    # The last token is only read if something follows it.
+    padded = [(context, [*tokens, 0] if states else tokens) for context, tokens in passages]
+    for stretch in stretches(model, padded, states=states):
+        result = results[stretch.passage]
+        surprisals, entropies = stretch.figures()
+        room = len(result.token_ids) - len(result.surprisals)
+        result.surprisals.extend(surprisals[:room])
+        result.entropies.extend(entropies[:room])
+        last_states[stretch.passage] = None if stretch.states is None else stretch.states[-1].clone()
+    return list(zip(results, last_states, strict=True))

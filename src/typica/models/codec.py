@@ -54,6 +54,10 @@ class Codec:
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self.tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False))
 
+    def decode_after(self, before: Sequence[int], tokens: Sequence[int]) -> str:
+        """What `tokens` add to a text. Some tokenizers drop the space that a text begins with."""
+        return self.decode([*before[-8:], *tokens])[len(self.decode(before[-8:])) :]
+
     def extensions(self, token: int) -> list[int]:
         """The tokens that begin with this one, itself included."""
         piece = self.tokenizer.convert_ids_to_tokens(token)

@@ -1,7 +1,7 @@
 """What decoding asks of a neural network. A lookup table can do it too."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from torch import Tensor
 
@@ -13,6 +13,14 @@ class Context(NamedTuple):
 
     tokens: list[int]  # the decoder's input, never empty
     source: list[int]  # the encoder's input; empty for a causal model
+    memo: dict[object, Any] | None = None  # for a source that is read often: networks may keep its encoding here
+
+
+class Reading(NamedTuple):
+    """What a network makes of some positions."""
+
+    logits: Tensor  # [positions, vocab]
+    states: Tensor | None  # [positions, width], of the last layer, if asked for
 
 
 class Rows(Protocol):
@@ -37,8 +45,8 @@ class Network(Protocol):
     def start(self, contexts: Sequence[Context], *, rows: int, steps: int, states: bool = False) -> Rows:
         """Read each context as a row. There will be at most `rows` rows, for at most `steps` steps."""
 
-    def read(self, contexts: Sequence[Context], counts: Sequence[int]) -> Iterator[Tensor]:
-        """The logits after each of the last `count` tokens of each context, in order, `CHUNK` at most at a time."""
+    def read(self, contexts: Sequence[Context], counts: Sequence[int], *, states: bool = False) -> Iterator[Reading]:
+        """The last `count` positions of each context, in order, `CHUNK` at most at a time."""
 
     def bytes_for(self, context: Context, *, rows: int, steps: int) -> int:
         """About how much memory it takes to decode `rows` continuations of one context."""

@@ -10,7 +10,7 @@ from torch import Tensor
 from transformers import Cache, DynamicCache, PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
 
-from typica.models.network import CHUNK, Context, Rows
+from typica.models.network import CHUNK, Context, Reading, Rows
 
 _CACHE_NAMES = ("cache", "past_key_values", "cache_params")  # by release and architecture
 
@@ -33,14 +33,15 @@ class WrappedNetwork:
             part.feed(part.ids.shape[1], keep=1)
         return parts[0] if len(parts) == 1 else SplitRows(parts)
 
-    def read(self, contexts: Sequence[Context], counts: Sequence[int]) -> Iterator[Tensor]:
+    def read(self, contexts: Sequence[Context], counts: Sequence[int], *, states: bool = False) -> Iterator[Reading]:
         for context, count in zip(contexts, counts, strict=True):
-            row, length = WrappedRows(self, [context], False), len(context.tokens)
+            row, length = WrappedRows(self, [context], states), len(context.tokens)
             for start in range(length - count, length, CHUNK):
                 if self.is_recurrent:  # a recurrent cache takes one token at a time
                     row.cache = None
                 end = min(start + CHUNK, length)
-                yield row.feed(end, keep=end - start)[0]
+                logits = row.feed(end, keep=end - start)[0]
+                yield Reading(logits, row.states[0][start - end :] if states else None)
 
     def bytes_for(self, context: Context, *, rows: int, steps: int) -> int:
         config = self.module.config.get_text_config(decoder=True)
@@ -69,9 +70,8 @@ class WrappedRows:
         if network.has_encoder:
             source, self.source_mask = _pad([context.source for context in contexts], "right", network.device)
             with torch.inference_mode():
-                self.encoded: Tensor = network.module.get_encoder()(input_ids=source, attention_mask=self.source_mask)[
-                    0
-                ]
+                outputs = network.module.get_encoder()(input_ids=source, attention_mask=self.source_mask)
+            self.encoded: Tensor = outputs[0]
 
     def step(self, tokens: Tensor) -> None:
         self.ids = torch.cat([self.ids, tokens[:, None]], 1)

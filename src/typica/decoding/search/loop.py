@@ -47,9 +47,8 @@ def search_batch(request: Request, batch: list[Share]) -> Iterator[Tick]:
             search.advance(outlook)
         over = [(opening, search) for opening, search in searches if not search.live]
         finished = {place: result for pair in over for place, result in _results(request, *pair)}
-        work = (len(searches) - len(over)) * (step < request.max_new_tokens) + len(over) * (
-            request.max_new_tokens - step
-        )
+        left = request.max_new_tokens - step
+        work = (len(searches) - len(over)) * min(left, 1) + len(over) * left
         yield Tick(finished, work * request.n, _certain_text(searches[0][1]))
 
         searches = [(opening, search) for opening, search in searches if search.live]

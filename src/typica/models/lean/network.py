@@ -17,7 +17,7 @@ from typica.models.lean.encoder_decoder import Sources, remember_source, run_pos
 from typica.models.lean.families import Blueprint
 from typica.models.lean.forward import Layers, Scratch, run_head, run_layers
 from typica.models.lean.linear import Linear, unpack
-from typica.models.network import CHUNK, Context
+from typica.models.network import CHUNK, Context, Reading
 
 
 class Memory(NamedTuple):
@@ -45,9 +45,9 @@ class LeanNetwork:
     def start(self, contexts: Sequence[Context], *, rows: int, steps: int, states: bool = False) -> "LeanRows":
         return LeanRows(self, contexts, rows, steps, states)
 
-    def read(self, contexts: Sequence[Context], counts: Sequence[int]) -> Iterator[Tensor]:
-        for states in self.prefill(contexts, counts, self.new_memory(contexts, 0, 0)):
-            yield self.logits(states)
+    def read(self, contexts: Sequence[Context], counts: Sequence[int], *, states: bool = False) -> Iterator[Reading]:
+        for last in self.prefill(contexts, counts, self.new_memory(contexts, 0, 0)):
+            yield Reading(self.logits(last), torch.from_numpy(last) if states else None)
 
     def bytes_for(self, context: Context, *, rows: int, steps: int) -> int:
         slot = self.layer_count * self.blueprint.key_heads * 2 * self.blueprint.head_width * self.cache_dtype.itemsize
@@ -59,7 +59,10 @@ class LeanNetwork:
         source_slots, source_lengths = _lay_out([context.source for context in contexts], 0)
         cache, source_cache = self._new_cache(lengths.sum() + rows * steps), self._new_cache(source_lengths.sum())
         for row, context in enumerate(contexts if self.blueprint.encoder else ()):
-            self._encode(np.array(context.source), source_slots[row : row + 1], source_cache)
+            memo = {} if context.memo is None else context.memo
+            if self not in memo:
+                memo[self] = self._encode(np.array(context.source))
+            self._remember(memo[self], source_slots[row : row + 1], source_cache)
         return Memory(cache, slots, source_cache, source_slots, source_lengths)
 
     def prefill(self, contexts: Sequence[Context], counts: Sequence[int], memory: Memory) -> Iterator[Floats]:
@@ -97,18 +100,29 @@ class LeanNetwork:
         run_together(run_head, team_size(), head, states, narrowed, padded, logits)
         return torch.from_numpy(logits)
 
-    def _encode(self, ids: Indices, slots: Indices, source_cache: Numbers) -> None:
-        encoder, count, positions = self.blueprint.encoder, len(ids), np.arange(len(ids))
+    def _encode(self, ids: Indices) -> Numbers:
+        """The encoder's output, in the weights' type."""
+        encoder, count = self.blueprint.encoder, len(ids)
         assert encoder is not None
-        states, scratch = self._embed(ids, positions, encoder.positions), self._scratch(encoder.layers, count, count)
-        tokens = Tokens(positions[None], 0 * positions, positions, np.full(count, count), self._turns(positions))
-        members, cache = len(scratch.scores), self._new_cache(count, layers=1)
-        nothing = Sources(source_cache[:0], tokens, scratch.projected)
+        tokens, cache = self._whole(np.arange(count)[None], count), self._new_cache(count, layers=1)
+        states = self._embed(ids, tokens.positions, encoder.positions)
+        scratch = self._scratch(encoder.layers, count, count)
+        arguments = encoder.layers, tokens, cache, scratch, states, encoder.cross
         run_together(
-            run_post_norm_layers, members, encoder.layers, tokens, cache, scratch, states, encoder.cross, nothing
+            run_post_norm_layers, len(scratch.scores), *arguments, Sources(cache[:0], tokens, scratch.projected)
         )
-        sources = Sources(source_cache, tokens._replace(slots=slots), aligned(count, 2 * self.width))
-        run_together(remember_source, members, scratch.normed, encoder.cross, encoder.layers.head_norm, sources)
+        return scratch.normed
+
+    def _remember(self, encoded: Numbers, slots: Indices, source_cache: Numbers) -> None:
+        encoder = self.blueprint.encoder
+        assert encoder is not None
+        sources = Sources(source_cache, self._whole(slots, len(encoded)), aligned(len(encoded), 2 * self.width))
+        run_together(remember_source, team_size(), encoded, encoder.cross, encoder.layers.head_norm, sources)
+
+    def _whole(self, slots: Indices, count: int) -> Tokens:
+        """One sequence, each of whose tokens sees all."""
+        positions = np.arange(count)
+        return Tokens(slots, 0 * positions, positions, np.full(count, count), self._turns(positions))
 
     def _embed(self, ids: Indices, positions: Indices, learned_positions: Floats | None) -> Floats:
         embedding = self.blueprint.embedding

@@ -1,0 +1,80 @@
+"""A book or a document as its author's paragraphs."""
+
+import io
+import re
+import zipfile
+from itertools import pairwise
+from pathlib import Path
+
+from typica.corpus.files import read_bytes, read_text, refuse_if_large, suffix_of
+from typica.errors import InputError, TypicaError, first_line
+
+_GUTENBERG_START = re.compile(
+    r"^(\*{3} ?START OF TH(E|IS) PROJECT GUTENBERG[^*]{0,300}\*{3}|\*END.THE SMALL PRINT).*", re.M
+)
+_GUTENBERG_END = re.compile(r"^[ *]{0,9}End of (th(e|is) )?Project Gutenberg", re.M | re.I)
+_GUTENBERG_CREDITS = re.compile(r"\A\s*(?:Produced by|(?:This )?E-?text (?:was )?prepared by)(?:.+\n)+", re.I)
+_ILLUSTRATION = re.compile(r"\[Illustration[^\]]{0,1000}\]")
+_WRAPPED_AT = range(40, 133)  # columns
+
+
+def read_document(path: Path) -> str:
+    """The text as it was typed. A Word file's paragraphs are parted by blank lines."""
+    return _read_docx(path) if suffix_of(path) == ".docx" else read_text(path)
+
+
+def read_prose(path: Path) -> str:
+    """The text without Project Gutenberg's wrapping, and with each paragraph on one line."""
+    lines = [line.rstrip() for line in _without_gutenberg(read_document(path)).split("\n")]
+    width = _wrapping_width(lines)
+    return re.sub(r"\n{3,}", "\n\n", _unwrapped(lines, width) if width else "\n".join(lines)).strip()
+
+
+def _read_docx(path: Path) -> str:
+    import docx
+
+    file = io.BytesIO(read_bytes(path))
+    try:
+        refuse_if_large(path, sum(part.file_size for part in zipfile.ZipFile(file).infolist()))
+        body = docx.Document(file).element.body
+    except TypicaError:
+        raise
+    except Exception as error:  # from the archive, the XML or the package
+        raise InputError(f"{path} is not a Word document that opens ({first_line(error)}); save it again.") from error
+    # Runs, since a paragraph's own text leaves out tracked insertions.
+    runs = (paragraph.xpath(".//w:r[not(ancestor::w:del or ancestor::w:moveFrom or ancestor::w:txbxContent)]")
+            for paragraph in body.xpath(".//w:p[not(ancestor::w:txbxContent)]"))  # fmt: skip
+    paragraphs = ("".join(run.text for run in own) for own in runs)
+    return "\n\n".join(paragraph for paragraph in paragraphs if paragraph.strip())
+
+
+def _without_gutenberg(text: str) -> str:
+    start = _GUTENBERG_START.search(text, 0, 30_000)
+    if start is None:
+        return text
+    end = _GUTENBERG_END.search(text, start.end())
+    return _ILLUSTRATION.sub("", _GUTENBERG_CREDITS.sub("", text[start.end() : end.start() if end else None]))
+
+
+def _wrapping_width(lines: list[str]) -> int | None:
+    """In hard-wrapped text, most lines that another follows are nearly full, and stop inside a sentence."""
+    followed = [line for line, following in pairwise(lines) if line and following]
+    if not followed:
+        return None
+    width = sorted(map(len, followed))[len(followed) * 9 // 10]
+    broken = sum(len(line) > 0.75 * width and line.rstrip("\"'”’)")[-1:] not in ".!?" for line in followed)
+    return width if width in _WRAPPED_AT and broken > len(followed) / 2 else None
+
+
+def _unwrapped(lines: list[str], width: int) -> str:
+    """A break stays after a short line, as in verse, and before a line that is indented further."""
+    parts = []
+    for line, following in pairwise([*lines, ""]):
+        is_full = len(line) + len(following.lstrip().partition(" ")[0]) > 0.7 * width
+        indents = _indent(following) > _indent(line)
+        parts += [" ".join(line.split()), " " if line and following and is_full and not indents else "\n"]
+    return "".join(parts)
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())

@@ -1,0 +1,1 @@
+"""Measure decoders against human text."""

@@ -1,0 +1,87 @@
+"""The result of `compare`."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from typica.evaluation.folder import write_whole
+from typica.reports import formats, terminal
+from typica.reports.results import Figure, Report
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The human row and one row for each strategy. Printed, it is the terminal's table."""
+
+    _report: Report = field(repr=False)
+
+    @property
+    def rows(self) -> dict[str, dict[str, Figure]]:
+        """`rows["human"]["rep"]` has a `value`, its interval's `low` and `high`, a `mark` and `could_show`."""
+        return self._report.table.rows
+
+    @property
+    def floor(self) -> dict[str, float]:
+        """By metric, the gap that two human samples stay within; for MAUVE, its value between human samples."""
+        return self._report.table.floor
+
+    @property
+    def texts(self) -> dict[str, list[str]]:
+        """Each row's texts, in the order of `prompts`."""
+        return self._report.texts
+
+    @property
+    def prompts(self) -> list[Any]:
+        return self._report.prompts
+
+    @property
+    def signature(self) -> str:
+        return self._report.table.signed
+
+    @property
+    def notes(self) -> list[str]:
+        """What was left out, and what limits the result."""
+        return self._report.table.notes
+
+    def to_dict(self) -> dict[str, Any]:
+        return formats.as_dict(self._report.table)
+
+    def to_csv(self) -> str:
+        return formats.as_csv(self._report.table)
+
+    def to_markdown(self) -> str:
+        return formats.as_markdown(self._report.table)
+
+    def to_latex(self) -> str:
+        return formats.as_latex(self._report.table)
+
+    def to_html(self) -> str:
+        from typica.reports.pages import comparison_page
+
+        return comparison_page(self._report)[0]
+
+    def __str__(self) -> str:
+        return terminal.as_plain_text(self.__rich__())
+
+    def __rich__(self) -> terminal.TableView:
+        return terminal.TableView(self._report.table)
+
+
+def save_reports(report: Report, folder: str | os.PathLike[str]) -> None:
+    from typica.reports.pages import comparison_page
+
+    page, charts = comparison_page(report)
+    files = {
+        "report.html": page,
+        "table.json": json.dumps(formats.as_dict(report.table), indent=2) + "\n",
+        "table.csv": "\N{BYTE ORDER MARK}" + formats.as_csv(report.table),  # by which Excel knows UTF-8
+        "table.md": formats.as_markdown(report.table),
+        "table.tex": formats.as_latex(report.table),
+        **{f"charts/{name}.svg": drawing for name, drawing in charts.items()},
+    }
+    for stale in Path(folder).glob("charts/sweep-*.svg"):
+        stale.unlink()
+    for name, text in files.items():
+        write_whole(Path(folder, name), text)

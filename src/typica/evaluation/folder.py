@@ -1,0 +1,162 @@
+"""A run's settings, texts and scores on disk. docs/compare.md gives the format."""
+
+import base64
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from filelock import FileLock, Timeout
+from numpy.typing import NDArray
+
+from typica.errors import InputError, first_line
+
+FORMAT = 1
+_SETTINGS, _LOCK = "run.json", ".lock"
+_SAME_MODEL_WITHIN = 0.02  # nats, on each token of the probe; processors differ by less
+
+
+class Written(NamedTuple):
+    text: str
+    capped: bool
+
+
+class Scores(NamedTuple):
+    token_ids: list[int]
+    surprisals: NDArray[np.float32]
+    entropies: NDArray[np.float32]
+    features: NDArray[np.float32]
+
+
+class Log:
+    """What one row has so far, by passage. With a folder, each addition is appended to a file there."""
+
+    def __init__(self, folder: Path | None, key: str) -> None:
+        self.text_file, self.score_file = (folder and folder / kind / f"{key}.jsonl" for kind in ("texts", "scores"))
+        self.texts = {line["id"]: Written(line["text"], line["capped"]) for line in _lines(self.text_file, Written)}
+        self.scores = {
+            line["id"]: Scores(line["token_ids"], *(_unpacked(line[name]) for name in Scores._fields[1:]))
+            for line in _lines(self.score_file, Scores)
+            if line["id"] in self.texts
+        }
+
+    def add(self, texts: Mapping[int, Written], scores: Mapping[int, Scores]) -> None:
+        """Scores go first: they count only once their text is there."""
+        _append(self.score_file, scores)
+        _append(self.text_file, texts)
+        self.texts.update(texts)
+        self.scores.update(scores)
+
+
+def _lines(file: Path | None, kind: type[Written | Scores]) -> list[dict[str, Any]]:
+    if file is None or not file.exists():
+        return []
+    *lines, torn = (data := file.read_bytes()).split(b"\n")
+    if torn:  # the last run was killed while it wrote this
+        os.truncate(file, len(data) - len(torn))
+    records = []
+    for number, line in enumerate(lines, 1):
+        try:
+            record = json.loads(line)
+            records.append({name: record[name] for name in ("id", *kind._fields)})
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"Line {number} of {file} is damaged; delete that line, and it is made again.") from error
+    return records
+
+
+def _append(file: Path | None, entries: Mapping[int, Written] | Mapping[int, Scores]) -> None:
+    if file is not None and entries:
+        lines = (json.dumps({"id": index, **entry._asdict()}, default=_packed) for index, entry in entries.items())
+        with _writing(file), file.open("ab") as opened:
+            opened.write("".join(line + "\n" for line in lines).encode())
+
+
+def _packed(values: NDArray[np.float32]) -> str:
+    return base64.b64encode(values.astype("<f4").tobytes()).decode()
+
+
+def _unpacked(text: str) -> NDArray[np.float32]:
+    return np.frombuffer(base64.b64decode(text), "<f4")
+
+
+@contextmanager
+def _writing(file: Path) -> Iterator[None]:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise InputError(f"{file} can't be written ({error.strerror}); check the path and the disk.") from error
+
+
+def write_whole(file: Path, text: str) -> None:
+    """A reader finds the old file or the new one, never a part."""
+    draft = file.with_name(f".{file.name}.part")
+    with _writing(file):
+        draft.write_bytes(text.encode())
+        draft.replace(file)
+
+
+def refuse_unusable(folder: Path) -> None:
+    is_other = folder.is_dir() and not (folder / _SETTINGS).exists()
+    if folder.is_file() or (is_other and any(not file.name.startswith(".") for file in folder.iterdir())):
+        raise InputError(f"{folder} holds something that is no run of typica compare; name a new or empty folder.")
+
+
+@contextmanager
+def claim(folder: Path | None, settings: dict[str, Any]) -> Iterator[None]:
+    """Hold a folder that is new, or was made with these settings."""
+    if folder is None:
+        yield
+        return
+    refuse_unusable(folder)
+    lock, file = FileLock(folder / _LOCK, timeout=0), folder / _SETTINGS
+    with _writing(file):
+        try:
+            lock.acquire()
+        except Timeout as error:
+            raise InputError(f"Another run is using {folder}; wait for it, or name another folder.") from error
+    try:
+        if file.exists():
+            _refuse_other_settings(file, settings)
+        else:
+            write_whole(file, json.dumps({"format": FORMAT, "settings": settings}, indent=2) + "\n")
+        yield
+    finally:
+        lock.release()
+
+
+def _refuse_other_settings(file: Path, settings: dict[str, Any]) -> None:
+    try:
+        run = json.loads(file.read_bytes())
+        if run["format"] > FORMAT:
+            raise InputError(f"{file.parent} was written by a newer Typica; upgrade, or name another folder.")
+        stored = run["settings"]
+        changed = next((name for name in settings if not _is_same(stored.get(name), settings[name])), None)
+    except (AttributeError, KeyError, OSError, TypeError, UnicodeError, json.JSONDecodeError) as error:
+        raise InputError(f"{file} is damaged ({first_line(error)}); name another folder.") from error
+    if changed:
+        before, now = (_in_words(side.get(changed)) for side in (stored, settings))
+        difference = (
+            f"another {changed}, though also named {now}" if before == now else f"{changed} {before}, not {now}"
+        )
+        raise InputError(f"{file.parent} holds a run with {difference}; use the same, or name another folder.")
+
+
+def _is_same(stored: Any, given: Any) -> bool:
+    """Models and data are known by their content, since names and paths move."""
+    if not isinstance(stored, dict) or not isinstance(given, dict):
+        return bool(stored == given)
+    if "digest" in given:
+        return bool(stored["digest"] == given["digest"])
+    before, now = stored["probe"], given["probe"]
+    is_alike = len(before) == len(now) and np.allclose(before, now, rtol=0, atol=_SAME_MODEL_WITHIN)
+    return bool(is_alike and stored["precision"] == given["precision"])
+
+
+def _in_words(setting: Any) -> str:
+    if isinstance(setting, dict):
+        return f"{setting['name']} in {setting['precision']}" if "precision" in setting else str(setting["name"])
+    return "none" if setting is None else repr(setting)

@@ -1,0 +1,90 @@
+"""A finished run as a report."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import typica
+from typica.evaluation import plots
+from typica.evaluation.contenders import Contender, digest
+from typica.evaluation.folder import Log
+from typica.evaluation.measures import MEASURES, OF_REPLIES, VARIANTS, Sample
+from typica.evaluation.tabulation import tabulate
+from typica.evaluation.task import Passage, Task
+from typica.metrics.uncertainty import Blocks
+from typica.reports.results import HUMAN, Report, Table
+
+_MATCHED_LENGTH = 0.9  # of the human length, either way
+_FEW_FOR_MAUVE = 500
+
+
+def summarise(
+    logs: dict[Contender, Log], passages: Sequence[Passage], task: Task, settings: dict[str, Any], notes: list[str]
+) -> Report:
+    indices, blocks = range(len(passages)), Blocks([passage.group for passage in passages])
+    samples = {
+        row.name: Sample([log.texts[index] for index in indices], [log.scores[index] for index in indices])
+        for row, log in logs.items()
+    }
+    plugins = {rule: plugin for row in logs for rule, plugin in row.plugins.items()}
+    signature = _signature(settings, len(passages), blocks.count)
+    signature |= {f"plugin-{rule}": f"{file}#{digest(source)}" for rule, (file, source) in plugins.items()}
+    table = Table(
+        columns=[],
+        rows={name: {} for name in samples},
+        floor={},
+        headline=_headline(settings, task, len(passages)),
+        notes=[*notes, *_cautions(samples, task)],
+        signature=signature,
+        plugins=dict(plugins.values()),
+    )
+    for measure in (*MEASURES, *(OF_REPLIES if task.replies else ())):
+        key = measure.column.key
+        figures, floor = tabulate(measure, samples, blocks, marks=task.replies or key != "length")
+        if figures:
+            table.columns.append(measure.column)
+            table.floor.update({} if floor is None else {key: floor})
+        for name, figure in figures.items():
+            table.rows[name][key] = figure
+    strategies = {row.name: row.strategy for row in logs if row.strategy}
+    return Report(
+        table,
+        plots.charts(table, samples, strategies, replies=task.replies),
+        [passage.prompt for passage in passages],
+        {name: [text for text, _ in sample.written] for name, sample in samples.items()},
+        plots.shown_rows(list(samples)),
+    )
+
+
+def _headline(settings: dict[str, Any], task: Task, count: int) -> str:
+    what = f"replies of up to {task.new_tokens}" if task.replies else f"continuations of {task.new_tokens}"
+    judged = f", judged by {settings['judge']['name']}" if settings["judge"] else ""
+    return f"{settings['model']['name']} on {settings['data']['name']}: {count:,} {what} tokens{judged}"
+
+
+def _signature(settings: dict[str, Any], texts: int, blocks: int) -> dict[str, str]:
+    signature = {"typica": typica.__version__}
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            value = (
+                f"{value['name']}#{value['digest']}" if "digest" in value else f"{value['name']},{value['precision']}"
+            )
+        if value is not None and value is not False:
+            signature[name.replace("_", "-")] = "yes" if value is True else str(value).replace("\n", r"\n")
+    return signature | {"texts": str(texts), **VARIANTS, "intervals": f"jackknife,{blocks}"}
+
+
+def _cautions(samples: dict[str, Sample], task: Task) -> list[str]:
+    lengths = {name: max(float(sample.texts.lengths.mean()), 1) for name, sample in samples.items()}
+    unmatched = [
+        name for name, own in lengths.items() if not _MATCHED_LENGTH <= own / lengths[HUMAN] <= 1 / _MATCHED_LENGTH
+    ]
+    cautions = []
+    if unmatched:
+        mend = "" if task.replies else " Bar the end token to match them."
+        cautions.append(
+            f"The texts of {', '.join(unmatched)} differ in length from the human ones by more than a tenth, "
+            f"which alone moves REP, Zipf, Self-BLEU, dist-k and MAUVE.{mend}"
+        )
+    if len(samples) > 1 and len(samples[HUMAN].texts) < _FEW_FOR_MAUVE:
+        cautions.append(f"MAUVE reads high on fewer than {_FEW_FOR_MAUVE} texts; compare it only within this table.")
+    return cautions

@@ -1,0 +1,78 @@
+"""From each row's texts to one column of the table: figures, intervals, the closest row and the floor."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from typica.evaluation.measures import Measure, Sample
+from typica.metrics.mauve import mauve_of
+from typica.metrics.texts import Statistic
+from typica.metrics.uncertainty import Blocks, Estimate, critical_value, is_farther, jackknife, share_interval
+from typica.reports.results import HUMAN, Figure
+
+_HALVINGS = 20
+
+
+class Tabulated(NamedTuple):
+    figures: dict[str, Figure]  # by row, where the figure is defined
+    floor: float | None
+
+
+def tabulate(measure: Measure, samples: dict[str, Sample], blocks: Blocks, *, marks: bool = True) -> Tabulated:
+    human, count = samples[HUMAN], len(blocks.of_text)
+    rows = {name: sample for name, sample in samples.items() if name != HUMAN or not measure.is_likeness}
+    statistics = {name: measure.statistics(sample, human) for name, sample in rows.items()}
+    estimates = {name: jackknife(own, blocks) for name, own in statistics.items()}
+    figures = {name: _figure(measure, own, count) for name, own in estimates.items() if math.isfinite(own.value)}
+    if measure.scale == "share":  # where all texts agree the jackknife sees no doubt, yet one more could differ
+        estimates = {name: replace(own, own_variance=1 / count**2) for name, own in estimates.items()}
+    rivals = {name: estimates[name] for name in figures if name != HUMAN}
+    if marks and len(rivals) > 1 and (measure.is_likeness or HUMAN in figures):
+        figures |= _marked(measure, figures, rivals, estimates.get(HUMAN))
+    if measure.is_likeness:
+        return Tabulated(figures, _mauve_floor(human, blocks) if measure.column.key == "mauve" else None)
+    return Tabulated(figures, _floor(measure, statistics[HUMAN][0], blocks))
+
+
+def _figure(measure: Measure, estimate: Estimate, count: int) -> Figure:
+    if measure.scale == "share":
+        return Figure(estimate.value, *share_interval(estimate, count))
+    margin = estimate.margin() if math.isfinite(estimate.variance) else math.inf
+    values = np.array([estimate.value, estimate.value - margin, estimate.value + margin])
+    values = np.exp(values.clip(max=700)) if measure.scale == "log" else values
+    return Figure(*values.clip(measure.least, measure.most).tolist())
+
+
+def _marked(
+    measure: Measure, figures: dict[str, Figure], rivals: dict[str, Estimate], aim: Estimate | None
+) -> dict[str, Figure]:
+    """The closest is picked after the fact, so every pair counts as a test."""
+    best = min(rivals, key=lambda name: -rivals[name].value if aim is None else abs(rivals[name].value - aim.value))
+    marked = {best: replace(figures[best], mark="closest")}
+    for name in rivals.keys() - {best}:
+        farther, gap = is_farther(rivals[name], rivals[best], aim, math.comb(len(rivals), 2))
+        if not farther:
+            gap = figures[best].value * math.expm1(min(gap, 700)) if measure.scale == "log" else gap
+            marked[name] = replace(figures[name], mark="tied", could_show=gap)
+    return marked
+
+
+def _floor(measure: Measure, statistic: Statistic, blocks: Blocks) -> float | None:
+    """The gap that two human samples of the run's size stay within 19 times in 20, from the gaps between halves."""
+    squares = []
+    for first, second in map(blocks.halves, range(_HALVINGS)):
+        squares.append((statistic(first) - statistic(second)) ** 2 * first.mean())
+    gap = critical_value(blocks.count) * math.sqrt(np.mean(squares))
+    gap *= math.exp(min(statistic(blocks.of_text >= 0), 700)) if measure.scale == "log" else 1
+    return gap if math.isfinite(gap) else None
+
+
+def _mauve_floor(human: Sample, blocks: Blocks) -> float:
+    """The mean MAUVE of one half of the human texts against the other."""
+    values = []
+    for seed, (first, second) in enumerate(map(blocks.halves, range(_HALVINGS // 2))):
+        (statistic,) = mauve_of(human.features[first], human.features[second], [seed])
+        values.append(statistic(first[first]))
+    return float(np.mean(values))

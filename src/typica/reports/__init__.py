@@ -1,0 +1,1 @@
+"""Plain results as tables, charts and pages. Users' text stays text in each."""
