@@ -89,7 +89,7 @@ def test_real_logits_are_exact(real):
     tokens = model.codec.tokenizer.encode(
         "In 1903 the old ferry sank, and nobody in the United States of America cared."
     )
-    logits = torch.cat(list(model.network.read([Context(tokens, [])], [len(tokens)])))
+    logits = torch.cat([own.logits for own in model.network.read([Context(tokens, [])], [len(tokens)])])
     for name in ("typical", "top-p", "min-p", "eta"):
         for value in (0.0003, 0.2, 0.5, 0.95, 0.999):
             assert_exact(logits, name, value)

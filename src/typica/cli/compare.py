@@ -28,7 +28,10 @@ def compare(
     strategy: Annotated[
         list[str] | None,
         Option(
-            "-s", "--strategy", metavar="STEPS", show_default="a standard set",
+            "-s",
+            "--strategy",
+            metavar="STEPS",
+            show_default="a standard set",
             help="Such as top-p:0.9, or a sweep such as typical:0.2..0.95/6. Repeat it for several.",
         ),
     ] = None,
@@ -44,7 +47,10 @@ def compare(
     max_new_tokens: Annotated[
         int | None,
         Option(
-            metavar="N", min=1, help="A continuation's length, or a reply's cap.", rich_help_panel=_TASK,
+            metavar="N",
+            min=1,
+            help="A continuation's length, or a reply's cap.",
+            rich_help_panel=_TASK,
             show_default="128 if the texts allow; 200 for replies",
         ),
     ] = None,
@@ -54,13 +60,18 @@ def compare(
     ] = None,
     mode: Annotated[
         Literal["auto", "continuation", "reply"],
-        Option(metavar="NAME", help="continuation (fixed length), reply (ends by itself) or auto.", rich_help_panel=_TASK),
+        Option(
+            metavar="NAME", help="continuation (fixed length), reply (ends by itself) or auto.", rich_help_panel=_TASK
+        ),
     ] = "auto",
     chat: Annotated[bool, Option("--chat", help="Put prompts in the chat template.", rich_help_panel=_TASK)] = False,
     template: Annotated[
-        str | None, Option(metavar="TEXT", help=r"Such as 'summarize: {prompt}'; \n is a line break.", rich_help_panel=_TASK)
+        str | None,
+        Option(metavar="TEXT", help=r"Such as 'summarize: {prompt}'; \n is a line break.", rich_help_panel=_TASK),
     ] = None,
-    prompt_column: Annotated[str | None, Option(metavar="NAME", help="Holds the prompts.", rich_help_panel=_DATA)] = None,
+    prompt_column: Annotated[
+        str | None, Option(metavar="NAME", help="Holds the prompts.", rich_help_panel=_DATA)
+    ] = None,
     reference_column: Annotated[
         str | None, Option(metavar="NAME", help="Holds what people wrote for them.", rich_help_panel=_DATA)
     ] = None,
@@ -68,25 +79,29 @@ def compare(
         str | None, Option(metavar="NAME", help="Holds plain documents, to be cut in two.", rich_help_panel=_DATA)
     ] = None,
     group_by: Annotated[
-        str | None, Option(metavar="NAME", help="Marks texts that belong together, as by author.", rich_help_panel=_DATA)
+        str | None,
+        Option(metavar="NAME", help="Marks texts that belong together, as by author.", rich_help_panel=_DATA),
     ] = None,
     detokenize: Annotated[
         bool, Option("--detokenize", help="Undo WritingPrompts' and WikiText's spacing.", rich_help_panel=_DATA)
     ] = False,
     export_prompts: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the prompts as JSON Lines, and stop.", rich_help_panel=_ELSEWHERE)
+        Path | None,
+        Option(metavar="FILE", help="Write the prompts as JSON Lines, and stop.", rich_help_panel=_ELSEWHERE),
     ] = None,
     generations: Annotated[
         list[Path] | None, Option(metavar="FILE", help="What another engine made of them.", rich_help_panel=_ELSEWHERE)
     ] = None,
-    judge: Annotated[str | None, Option(metavar="NAME", help="Score with this model.", rich_help_panel=_ELSEWHERE)] = None,
+    judge: Annotated[
+        str | None, Option(metavar="NAME", help="Score with this model.", rich_help_panel=_ELSEWHERE)
+    ] = None,
     mauve_model: Annotated[
         str | None, Option(metavar="NAME", help="Take MAUVE's features from this model.", rich_help_panel=_ELSEWHERE)
     ] = None,
     model: options.ModelName = DEFAULT_MODEL,
     precision: options.Precision = "auto",
     device: options.Device = "auto",
-) -> None:  # fmt: skip
+) -> None:
     """Measure strategies against human text."""
     for path in plugin or ():
         options.run_plugin(path)

@@ -54,6 +54,7 @@ def read_corpus(data: Data, columns: Columns, *, detokenize: bool = False) -> Co
     """`data` is a path or a hub address, a list of `Path`, or a list of texts or records."""
     items = _items(data)
     skips = Skips()
+    found: Iterator[Example]
     if isinstance(data, str | os.PathLike) or (items and all(isinstance(item, os.PathLike) for item in items)):
         names = [os.fspath(item) for item in items]
         name, found = ", ".join(names), (example for name in names for example in _read(name, columns, skips))

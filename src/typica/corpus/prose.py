@@ -14,6 +14,7 @@ _GUTENBERG_START = re.compile(
 )
 _GUTENBERG_END = re.compile(r"^[ *]{0,9}End of (th(e|is) )?Project Gutenberg", re.M | re.I)
 _GUTENBERG_CREDITS = re.compile(r"\A\s*(?:Produced by|(?:This )?E-?text (?:was )?prepared by)(?:.+\n)+", re.I)
+_GUTENBERG_NOTE = re.compile(r"Project\sGutenberg|gutenberg\.(org|net)", re.I)
 _ILLUSTRATION = re.compile(r"\[Illustration[^\]]{0,1000}\]")
 _WRAPPED_AT = range(40, 133)  # columns
 
@@ -53,7 +54,9 @@ def _without_gutenberg(text: str) -> str:
     if start is None:
         return text
     end = _GUTENBERG_END.search(text, start.end())
-    return _ILLUSTRATION.sub("", _GUTENBERG_CREDITS.sub("", text[start.end() : end.start() if end else None]))
+    book = _GUTENBERG_CREDITS.sub("", text[start.end() : end.start() if end else None])
+    paragraphs = _ILLUSTRATION.sub("", book).split("\n\n")
+    return "\n\n".join(paragraph for paragraph in paragraphs if not _GUTENBERG_NOTE.search(paragraph))
 
 
 def _wrapping_width(lines: list[str]) -> int | None:

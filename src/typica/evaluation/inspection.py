@@ -36,11 +36,13 @@ def inspect(
     for stretch in stretches(model, [(context, ids)]):
         history = histories[len(tokens) : len(tokens) + len(stretch.tokens)]
         kept = {name: _kept(sampler, stretch, history) for name, sampler in samplers.items()}
-        for place, (token, *figures) in enumerate(zip(stretch.tokens.tolist(), *stretch.figures(), strict=True)):
+        for place, (token, surprisal, entropy) in enumerate(
+            zip(stretch.tokens.tolist(), *stretch.figures(), strict=True)
+        ):
             piece = (
                 codec.tokenizer.convert_ids_to_tokens(token) if token in codec.special_ids else transcript.add(token)
             )
-            tokens.append(Token(piece, token, *figures, [name for name in kept if not kept[name][place]]))
+            tokens.append(Token(piece, token, surprisal, entropy, [name for name in kept if not kept[name][place]]))
         progress(len(tokens), len(ids))
     return Inspection(model.name, model.precision, prompt, list(samplers), tokens)
 

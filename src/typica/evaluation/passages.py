@@ -129,7 +129,7 @@ def _grouped_spans(model: Model, corpus: Corpus, task: Task) -> tuple[dict[str, 
     middles = [example.text[max(len(example.text) // 2 - 2000, 0) :][:4000] for example in _spread(corpus)]
     per_token = sum(map(len, middles)) / sum(_token_count(model, text) for text in middles)
     stride = math.ceil(_SLACK * per_token * (task.prompt_tokens + task.new_tokens))
-    groups = defaultdict(list)
+    groups: dict[str, list[_Span]] = defaultdict(list)
     for example in corpus.examples:
         groups[example.group] += _spans(example, stride)
     if len(groups) >= FEWEST_GROUPS:

@@ -99,7 +99,7 @@ class Work:
             replace(opening, index=place, context=opening.context._replace(memo=self.memos[opening.index]))
             for place, opening in enumerate(request.openings[index] for index in indices)
         ]
-        request, results = replace(request, openings=openings), {}
+        request, results = replace(request, openings=openings), dict[int, Generation]()
         for tick in ticks(request):
             results |= {indices[place]: result for place, result in tick.finished.items() if result}
             yield tick.work / len(indices) / request.max_new_tokens

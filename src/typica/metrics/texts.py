@@ -23,7 +23,7 @@ class Grams(NamedTuple):
 
     gram: Ints
     text: Ints
-    count: Ints
+    times: Ints
 
 
 class Texts:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from typica.reports.results import Column, Table
+from typica.reports.results import Column, Figure, Table
 
 MARKS = {"closest": "●", "tied": "○", None: ""}
 FLOOR, RESOLUTION = "human vs human", "could show"
@@ -31,13 +31,15 @@ def printable(text: str) -> str:
 
 
 def body(table: Table) -> dict[str, list[Cell]]:
+    def cell(column: Column, figure: Figure | None) -> Cell:
+        if figure is None:
+            return Cell("–")
+        return Cell(column.shown(figure.value), column.shown(figure.low), column.shown(figure.high), figure.mark)
+
     return {
-        " ".join(printable(name).split()): [
-            Cell(*map(column.shown, (own.value, own.low, own.high)), own.mark) if (own := row.get(column.key)) else Cell("–")
-            for column in table.columns
-        ]
+        " ".join(printable(name).split()): [cell(column, row.get(column.key)) for column in table.columns]
         for name, row in table.rows.items()
-    }  # fmt: skip
+    }
 
 
 def footer(table: Table) -> dict[str, list[Cell]]:

@@ -4,6 +4,7 @@ import io
 import math
 import warnings
 from itertools import cycle
+from typing import Any
 
 import matplotlib
 from matplotlib import ticker
@@ -15,7 +16,7 @@ from typica.reports.results import HUMAN, Chart, Panel
 
 INK, PAPER = "#22252b", "#fffffe"  # a page swaps these for its own
 COLOURS = ("#d55e00", "#2f86d0", "#009e73", "#cc79a7", "#d9a000", "#56c4e0", "#8f6fe0")
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "axes.edgecolor": INK, "axes.labelcolor": INK, "text.color": INK, "xtick.color": INK, "ytick.color": INK,
     "axes.facecolor": "none", "figure.facecolor": PAPER, "axes.spines.top": False, "axes.spines.right": False,
     "axes.linewidth": 0.6, "axes.titlelocation": "left", "axes.titlesize": 10, "axes.titleweight": "bold",
@@ -49,14 +50,13 @@ def drawn(chart: Chart) -> str:
 def _draw(axes: Axes, panel: Panel, colours: dict[str, str]) -> None:
     for line in panel.lines:
         colour, is_human = colours[line.label], line.label == HUMAN
-        style = {
-            "linewidth": 2 if is_human else 1.3,
-            "zorder": 3 if is_human else 2,
-            "marker": "o" if line.band else "",
-        }
-        axes.plot(line.x, line.y, color=colour, markersize=3.5, gid=line.label, **style)
+        width, marker = 2 if is_human else 1.3, "o-" if line.band else "-"
+        axes.plot(
+            line.x, line.y, marker, color=colour, linewidth=width, markersize=3.5, gid=line.label, zorder=1 + width
+        )
         if line.band:
-            axes.fill_between(line.x, *zip(*line.band, strict=True), color=colour, alpha=0.15, linewidth=0)
+            lows, highs = zip(*line.band, strict=True)
+            axes.fill_between(line.x, lows, highs, color=colour, alpha=0.15, linewidth=0)
     if panel.human:
         axes.axhline(panel.human.value, color=INK, linewidth=1.3, linestyle="--", gid=HUMAN)
         axes.axhspan(panel.human.low, panel.human.high, color=INK, alpha=0.1, linewidth=0)
