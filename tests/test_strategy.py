@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from typica import TypicaError
-from typica.strategy import BUILT_IN, parse
+from typica.strategy import BUILT_IN, parse, sweep
 
 
 @pytest.mark.parametrize(
@@ -84,3 +84,17 @@ def test_any_text_is_read_or_refused_in_one_line(text):
     except TypicaError as error:
         outcome = "\n" not in str(error)
     assert outcome
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("typical:0.2..0.95/6", [f"typical:{mass}" for mass in (0.2, 0.35, 0.5, 0.65, 0.8, 0.95)]),
+        ("temperature:1..2/3+top-k:40", [f"temperature:{t}+top-k:40" for t in (1, 1.5, 2)]),
+        ("top-k:1..20000/3", ["top-k:1", "top-k:10000", "top-k:20000"]),
+        ("beam:1..2/2,length-penalty=-.5..0/2", [f"beam:{b},length-penalty={p}" for b in (1, 2) for p in (-0.5, 0)]),
+        ("greedy", ["greedy"]),
+    ],
+)
+def test_sweeps(text, expected):
+    assert [str(strategy) for strategy in sweep(text)] == expected

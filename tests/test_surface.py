@@ -15,7 +15,9 @@ def test_an_unknown_name_is_an_attribute_error():
         _ = typica.nothing
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["generate", "--help"], ["generate", "a", "-s", "typcal:1"]])
+@pytest.mark.parametrize(
+    "arguments", [["--help"], ["compare", "--help"], ["compare", "absent.csv"], ["generate", "a", "-s", "typcal:1"]]
+)
 def test_help_and_early_mistakes_need_no_torch(arguments):
     program = f"import sys, typica.cli.main as m; m.run({arguments}); sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], capture_output=True).returncode == 0

@@ -1,5 +1,6 @@
 """Small stand-ins for models: a lookup table, a byte tokenizer and tiny random transformers."""
 
+import random
 import zlib
 from functools import cache
 
@@ -150,3 +151,10 @@ def mean_divergence(truth, estimate):
     """Mean KL in nats, from two sets of logits."""
     truth, estimate = truth.double().log_softmax(-1), estimate.double().log_softmax(-1)
     return float((truth.exp() * (truth - estimate)).sum(-1).mean())
+
+
+def sentences(count, seed=0):
+    """Prose of a kind, which no two seeds share."""
+    rng = random.Random(seed)
+    words = ["cat", "nine", "river", "went", "under", "a", "the", "grey", "boat", "slowly", "café"]
+    return " ".join(" ".join(rng.choices(words, k=rng.randint(3, 7))).capitalize() + "." for _ in range(count))

@@ -109,6 +109,8 @@ MEASURES = [
     ),
     Measure(Column("length", "Length", 1, "Mean tokens in a text"), _own(lambda row: ratio(row.texts.lengths))),
 ]
+# A continuation's length is fixed, and it isn't meant to have the human one's words: these name no closest there.
+TELLING_FOR_REPLIES = ("length", "rouge_1")
 OF_REPLIES = [
     Measure(
         Column("empty", "Empty %", 1, "Replies with no text", percent=True),

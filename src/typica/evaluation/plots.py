@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from typica.evaluation.folder import Scores
-from typica.evaluation.measures import Sample
+from typica.evaluation.measures import TELLING_FOR_REPLIES, Sample
 from typica.metrics.frequency import ranked_counts
 from typica.reports.results import HUMAN, Chart, Figure, Line, Panel, Table
 from typica.strategy import Strategy
@@ -104,7 +104,7 @@ def _sweeps(table: Table, strategies: dict[str, Strategy], replies: bool) -> Ite
     axes = defaultdict(list)
     for axis, family, rows in _families(strategies):
         axes[axis].append((family, rows))
-    hidden = _NOT_SWEPT if replies else (*_NOT_SWEPT, "length", "rouge_1")
+    hidden = _NOT_SWEPT if replies else (*_NOT_SWEPT, *TELLING_FOR_REPLIES)
     for axis, families in axes.items():
         panels = []
         for column in (column for column in table.columns if column.key not in hidden):

@@ -7,8 +7,8 @@ import typica
 from typica.evaluation import plots
 from typica.evaluation.contenders import Contender, digest
 from typica.evaluation.folder import Log
-from typica.evaluation.measures import MEASURES, OF_REPLIES, VARIANTS, Sample
-from typica.evaluation.tabulation import tabulate
+from typica.evaluation.measures import MEASURES, OF_REPLIES, TELLING_FOR_REPLIES, VARIANTS, Sample
+from typica.evaluation.tabulation import human_floor, tabulate
 from typica.evaluation.task import Passage, Task
 from typica.metrics.uncertainty import Blocks
 from typica.reports.results import HUMAN, Report, Table
@@ -39,10 +39,11 @@ def summarise(
     )
     for measure in (*MEASURES, *(OF_REPLIES if task.replies else ())):
         key = measure.column.key
-        figures, floor = tabulate(measure, samples, blocks, marks=task.replies or key != "length")
+        figures = tabulate(measure, samples, blocks, marks=task.replies or key not in TELLING_FOR_REPLIES)
         if figures:
             table.columns.append(measure.column)
-            table.floor.update({} if floor is None else {key: floor})
+            if (floor := human_floor(measure, samples[HUMAN], blocks)) is not None:
+                table.floor[key] = floor
         for name, figure in figures.items():
             table.rows[name][key] = figure
     strategies = {row.name: row.strategy for row in logs if row.strategy}

@@ -2,38 +2,29 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from typica.evaluation.measures import Measure, Sample
 from typica.metrics.mauve import mauve_of
-from typica.metrics.texts import Statistic
 from typica.metrics.uncertainty import Blocks, Estimate, critical_value, is_farther, jackknife, share_interval
 from typica.reports.results import HUMAN, Figure
 
 _HALVINGS = 20
 
 
-class Tabulated(NamedTuple):
-    figures: dict[str, Figure]  # by row, where the figure is defined
-    floor: float | None
-
-
-def tabulate(measure: Measure, samples: dict[str, Sample], blocks: Blocks, *, marks: bool = True) -> Tabulated:
+def tabulate(measure: Measure, samples: dict[str, Sample], blocks: Blocks, *, marks: bool = True) -> dict[str, Figure]:
+    """Each row's figure, where it is defined."""
     human, count = samples[HUMAN], len(blocks.of_text)
     rows = {name: sample for name, sample in samples.items() if name != HUMAN or not measure.is_likeness}
-    statistics = {name: measure.statistics(sample, human) for name, sample in rows.items()}
-    estimates = {name: jackknife(own, blocks) for name, own in statistics.items()}
+    estimates = {name: jackknife(measure.statistics(sample, human), blocks) for name, sample in rows.items()}
     figures = {name: _figure(measure, own, count) for name, own in estimates.items() if math.isfinite(own.value)}
     if measure.scale == "share":  # where all texts agree the jackknife sees no doubt, yet one more could differ
         estimates = {name: replace(own, own_variance=1 / count**2) for name, own in estimates.items()}
     rivals = {name: estimates[name] for name in figures if name != HUMAN}
     if marks and len(rivals) > 1 and (measure.is_likeness or HUMAN in figures):
         figures |= _marked(measure, figures, rivals, estimates.get(HUMAN))
-    if measure.is_likeness:
-        return Tabulated(figures, _mauve_floor(human, blocks) if measure.column.key == "mauve" else None)
-    return Tabulated(figures, _floor(measure, statistics[HUMAN][0], blocks))
+    return figures
 
 
 def _figure(measure: Measure, estimate: Estimate, count: int) -> Figure:
@@ -59,9 +50,11 @@ def _marked(
     return marked
 
 
-def _floor(measure: Measure, statistic: Statistic, blocks: Blocks) -> float | None:
+def human_floor(measure: Measure, human: Sample, blocks: Blocks) -> float | None:
     """The gap that two human samples of the run's size stay within 19 times in 20, from the gaps between halves."""
-    squares = []
+    if measure.is_likeness:
+        return _mauve_floor(human, blocks) if measure.column.key == "mauve" else None
+    (statistic,), squares = measure.statistics(human, human), []
     for first, second in map(blocks.halves, range(_HALVINGS)):
         squares.append((statistic(first) - statistic(second)) ** 2 * first.mean())
     gap = critical_value(blocks.count) * math.sqrt(np.mean(squares))

@@ -1,6 +1,7 @@
 """Self-BLEU, without comparing any two texts."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -17,19 +18,22 @@ def self_bleu(seqs: Sequences) -> float:
 
 
 def self_bleu_of(texts: Texts) -> Statistic:
+    scores = bleu_against_the_rest(texts)
+    return lambda subset: float(scores(subset).mean()) if subset.sum() > 1 else math.nan
+
+
+def bleu_against_the_rest(texts: Texts) -> Callable[[Subset], Floats]:
     tables = [_shared(texts.grams(order)) for order in ORDERS]
 
-    def statistic(subset: Subset) -> float:
+    def scores(subset: Subset) -> Floats:
         lengths = texts.lengths[subset]
-        if len(lengths) < 2:
-            return math.nan
         matches = np.array([_matches(grams, subset)[subset] for grams in tables])  # [orders, texts]
         possible = np.maximum(lengths + 1 - np.array(ORDERS)[:, None], 1)
         log_precision = np.log(np.maximum(matches, _SMOOTHING) / possible).mean(0)
         log_brevity = np.minimum(1 - _nearest_other(lengths) / np.maximum(lengths, 1), 0)
-        return float(np.where(matches[0] > 0, np.exp(log_precision + log_brevity), 0).mean())
+        return np.where(matches[0] > 0, np.exp(log_precision + log_brevity), 0)
 
-    return statistic
+    return scores
 
 
 def _shared(grams: Grams) -> Grams:

@@ -1,0 +1,66 @@
+"""Self-BLEU beside NLTK, and what measuring adds to a comparison."""
+
+import time
+from functools import partial
+
+import numpy as np
+import transformers
+from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
+
+import typica
+from benchmarks.setting import GPT2, Setting
+from benchmarks.timing import heading, race, row
+from typica.corpus.columns import Columns
+from typica.corpus.examples import read_corpus
+from typica.evaluation.compare import Plan, Run
+from typica.evaluation.work import Models
+from typica.metrics.bleu import bleu_against_the_rest
+from typica.metrics.texts import Texts
+
+TEXTS, TOKENS, NLTK_SAMPLE = 5000, 200, 5
+PASSAGES = (32, 320)
+
+
+def run(setting: Setting) -> None:
+    _self_bleu(setting)
+    _overhead(setting)
+
+
+def _self_bleu(setting: Setting) -> None:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(GPT2)
+    seqs, smoothing = setting.passages(tokenizer, TEXTS, TOKENS), SmoothingFunction().method1
+    # Where there are too few texts they come round again, so each gets a tenth of its tokens from others.
+    rng, ids = np.random.default_rng(0), np.array(seqs)
+    seqs = np.where(rng.random(ids.shape) < 0.1, rng.permutation(ids), ids).tolist()
+    began = time.perf_counter()
+    theirs = [
+        sentence_bleu(seqs[:index] + seqs[index + 1 :], seqs[index], smoothing_function=smoothing)
+        for index in range(NLTK_SAMPLE)
+    ]
+    their_seconds = (time.perf_counter() - began) / NLTK_SAMPLE * TEXTS
+    texts = Texts(seqs)
+    gap = np.abs(bleu_against_the_rest(texts)(texts.everything)[:NLTK_SAMPLE] - theirs).max()
+    sizes = (TEXTS // 10, TEXTS)
+    few, whole = race(
+        {str(size): partial(typica.metrics.self_bleu, seqs[:size]) for size in sizes}, setting.rounds
+    ).values()
+    heading(f"Self-BLEU of texts of {TOKENS} tokens", "Texts", "Seconds", "NLTK", "Faster", "Largest difference")
+    row(f"{sizes[0]:,}", f"{few:.3f}", "", "", "")
+    row(f"{TEXTS:,}", f"{whole:.2f}", f"{their_seconds:,.0f}", f"{their_seconds / whole:,.0f}×", f"{gap:.0e}")
+
+
+def _overhead(setting: Setting) -> None:
+    model = typica.load(GPT2, device="cpu")
+    texts = model.codec.tokenizer.batch_decode(setting.passages(model.codec.tokenizer, max(PASSAGES), TOKENS))
+    corpus = read_corpus(texts, Columns())
+
+    def seconds(limit: int, tokens: int) -> tuple[int, float, float]:
+        plan = Plan(["typical:0.95"], [], limit, tokens, 32, "auto", False, None, 0, None, None)
+        run, times = Run(Models(model, model, None), corpus, plan), [time.perf_counter()]
+        run.finish(lambda *_: times.append(time.perf_counter()))
+        return len(run.passages), times[-1] - times[0], time.perf_counter() - times[-1]
+
+    seconds(4, 4)
+    heading(f"compare with {GPT2} and one strategy: seconds", "Passages", "Generating and scoring", "Measuring", "Adds")
+    for count, work, measuring in (seconds(limit, 128) for limit in PASSAGES):
+        row(count, f"{work:.1f}", f"{measuring:.2f}", f"{measuring / work:.1%}")
