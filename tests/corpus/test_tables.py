@@ -58,6 +58,7 @@ FORMS = {
     "title.csv": ("My stories, 2nd draft,\n,\nText,\n\n" + delimited()).encode("utf-8-sig"),
     "gaps.csv": delimited(rows=[PAIRS[0], (), ("", ""), ("prompt", "reference"), *PAIRS[1:], ()]),
     "index.csv": delimited(header=("", " Prompt ", "REFERENCE", ""), rows=[(1, *pair, "") for pair in PAIRS]),
+    "padded.csv": delimited(rows=[[f" {cell} " for cell in pair] for pair in PAIRS]),
     "excel.tsv": delimited("\t").encode("utf-16"),
     "packed.csv.gz": gzip.compress(delimited().encode()),
     "lines.jsonl": lines(ROWS) + "\n\n",

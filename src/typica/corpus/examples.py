@@ -157,6 +157,8 @@ def _from_record(record: Record, layout: Layout) -> Example:
         before, text = last_reply(text)
         prompt = before or prompt or []
     if isinstance(prompt, str):
+        if prompt.startswith(" "):  # the cells are padded, so the spaces at their join mean nothing either
+            prompt, text = prompt.strip(" "), text.strip(" ")
         prompt = _plain(prompt) if prompt.strip() else ""
     group = (layout.group and record.text(layout.group).strip()) or (str(prompt) if prompt else record.place)
     return Example(record.place, group, prompt, _plain(text) if prompt else _plain(text).strip())
