@@ -22,7 +22,7 @@ from typica.models.special import SpecialTokens
 # `typica.models.modules` is imported where it is needed: the lean path is spared its seconds and megabytes.
 
 UNSTATED_WINDOW = 4096  # for models with relative positions or none, such as T5 and Mamba
-_WINDOW_NAMES = ("max_position_embeddings", "max_seq_len", "context_length")
+_WINDOW_NAMES = ("max_position_embeddings", "max_decoder_position_embeddings", "max_seq_len", "context_length")
 _WRITERS = ("CausalLM", "ConditionalGeneration")
 
 
@@ -41,6 +41,8 @@ def load(
     if not isinstance(name_or_folder, str | os.PathLike):
         return _adopt(name_or_folder, tokenizer, device, precision)
     name, place = os.fspath(name_or_folder), choose_device(device)
+    if tokenizer is not None:
+        _require_tokenizer(name, tokenizer)
     precision = choose_precision(precision, place)
     vet = partial(_vet, device=place, precision=precision)
     checkpoint, adapter = hub.locate(name, vet), None
@@ -70,8 +72,7 @@ def _adopt(given: object, tokenizer: Any, device: str | torch.device, precision:
         raise ModelError(f"{given.name} is loaded already; pass it straight to generate, stream or score.")
     module = modules.borrow(given)
     name = module.name_or_path or type(module).__name__
-    if not hasattr(tokenizer, "get_vocab") or not callable(tokenizer):
-        raise ModelError(f"{name} needs its transformers tokenizer; call typica.load(model, tokenizer=tokenizer).")
+    _require_tokenizer(name, tokenizer)
     place = module.device if device == "auto" else choose_device(device)
     if device == precision == "auto" and place.type != "cpu":  # its owner chose how it lies on the accelerator
         network: Network = modules.wrap(module, place, None)
@@ -80,6 +81,11 @@ def _adopt(given: object, tokenizer: Any, device: str | torch.device, precision:
         precision = choose_precision(precision, place)
         network = _from_module(module, place, precision)
     return _assemble(name, network, module.config, module.generation_config, tokenizer, place, precision)
+
+
+def _require_tokenizer(name: str, tokenizer: Any) -> None:
+    if not hasattr(tokenizer, "get_vocab") or not callable(tokenizer):
+        raise ModelError(f"{name} needs its transformers tokenizer; call typica.load(model, tokenizer=tokenizer).")
 
 
 def _is_lean(config: Any, device: torch.device) -> bool:

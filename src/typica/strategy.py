@@ -101,6 +101,9 @@ class Step:
     value: float = math.nan
     options: dict[str, float] = field(default_factory=dict)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Step) and vars(self) == vars(other)  # in a container, NaN equals itself
+
     @property
     def is_greedy(self) -> bool:
         return self.name == "greedy" or (self.name == "temperature" and self.value == 0)

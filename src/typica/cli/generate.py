@@ -9,6 +9,7 @@ from typer import Argument, Option
 from typica.cli import options
 from typica.cli.output import Output, notes
 from typica.corpus.prompts import Entry, read_prompts
+from typica.corpus.tables import JSON
 from typica.defaults import DEFAULT_MODEL, DEFAULT_NEW_TOKENS
 from typica.errors import InputError
 from typica.strategy import strategy_for
@@ -47,9 +48,11 @@ def generate(
         options.run_plugin(path)
     asked: Sequence[str | None] = strategy or (None,)
     strategies = [str(strategy_for(text, n=n, includes=bool(include))) for text in asked]
+    if min_new_tokens > max_new_tokens:
+        raise InputError(f"--min-new-tokens is above --max-new-tokens, which is {max_new_tokens}; raise that too.")
     entries = _entries(prompt, file)
     output = Output(out, [*(plugin or ()), *([file] if file else ())])
-    as_json = as_json or (out is not None and out.suffix.lower() in (".jsonl", ".ndjson"))
+    as_json = as_json or (out is not None and out.suffix.lower() in JSON)
 
     with notes.status("Starting"):
         from typica.cli.texts import Presenter

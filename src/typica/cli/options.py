@@ -46,7 +46,11 @@ AsJson = Annotated[bool, Option("--json", help="Write one JSON object a line.", 
 Out = Annotated[
     Path | None,
     Option(
-        "-o", "--out", metavar="FILE", help="Write to this file; a .jsonl name implies --json.", rich_help_panel=_OUTPUT
+        "-o",
+        "--out",
+        metavar="FILE",
+        help="Write to this file; a .json(l) name implies --json.",
+        rich_help_panel=_OUTPUT,
     ),
 ]
 

@@ -94,7 +94,7 @@ def _items(data: Any) -> list[Any]:
 
 
 def _read(name: str, columns: Columns, skips: Skips) -> Iterator[Example]:
-    path = Path(name).expanduser()
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path raises for an unknown user)
     if name.startswith(HUB):
         yield from _from_table(read_hub_table(name), columns)
     elif not os.path.isdir(path):  # noqa: PTH112 (Path raises for a long name)

@@ -8,7 +8,7 @@ import torch
 from typica.decoding.batching import Share
 from typica.decoding.draft import Draft, Tick
 from typica.decoding.request import Request
-from typica.decoding.structure import restrict
+from typica.decoding.structure import forced_token, restrict, visible_history
 from typica.sampling import dispatch
 from typica.sampling.arguments import pad_left
 from typica.sampling.noise import fork
@@ -36,8 +36,10 @@ def sample_batch(request: Request, batch: list[Share]) -> Iterator[Tick]:
             for draft, entropy, states in zip(drafts, entropies.tolist(), rows.states, strict=True):
                 draft.entropies.append(entropy)
                 draft.state = states[-1]
-        restrict(logits, request, [draft.opening for draft in drafts], step)
-        tokens = sampler.sample(logits, history, fork(keys, step))
+        openings = [draft.opening for draft in drafts]
+        restrict(logits, request, openings, step)
+        chooser = sampler if forced_token(request, step) is None else Sampler(())
+        tokens = chooser.sample(logits, visible_history(history, openings, step), fork(keys, step))
         surprisals = log_totals - logits.gather(1, tokens[:, None])[:, 0]
         for draft, token, surprisal in zip(drafts, tokens.tolist(), surprisals.tolist(), strict=True):
             draft.add(token, surprisal)

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from typica.errors import InputError
-from typica.models.codec import Codec, writable
+from typica.models.codec import Codec, lead_in, writable
 
 MOST_PHRASES, MOST_CHARACTERS = 200, 1000
 _REMEMBERED = 2**14
@@ -28,6 +28,7 @@ class Progress(NamedTuple):
     begun: tuple[bytes, ...]  # the ends of the text that begin a spelling, at the edge of a word
     in_word: bool
     pending: bytes  # of an unfinished character
+    doubtful: int = 0  # phrases before the "n'" that ends the text: won't holds no won
 
 
 @cache
@@ -69,7 +70,7 @@ class Phrases:
         self.advancing = lru_cache(_REMEMBERED)(self._advancing)
 
     def start(self, prompt: list[int]) -> Progress:
-        before = "" if self.codec.has_encoder else self.codec.decode(prompt[-4:])
+        before = "" if self.codec.has_encoder else self.codec.decode(lead_in(self.codec.decode, prompt))
         return Progress(0, (), bool(before) and _is_in_word(before[-1]), b"")
 
     def ends_in_phrase(self, progress: Progress) -> bool:
@@ -93,16 +94,20 @@ class Phrases:
                     self.onward[spelt[:start]] += [(number, token) for token in tokens]
 
     def _after(self, progress: Progress, piece: bytes) -> Progress:
-        met, begun, in_word, pending = progress
+        met, begun, in_word, pending, doubtful = progress
         text, used = codecs.utf_8_decode(pending + piece, "replace", False)
         for character in text:
+            met, doubtful = met if character in "tT" else met | doubtful, 0
             if not (in_word and _is_in_word(character)):
                 for part in begun:
-                    met |= self.whole.get(part, 0)
+                    if character in "'’" and part.endswith((b"n", b"N")):
+                        doubtful |= self.whole.get(part, 0)
+                    else:
+                        met |= self.whole.get(part, 0)
                 begun = (*begun, b"")
             begun = tuple(longer for part in begun if (longer := part + character.encode()) in self.beginnings)
             in_word = _is_in_word(character)
-        return Progress(met, begun, in_word, (pending + piece)[used:])
+        return Progress(met, begun, in_word, (pending + piece)[used:], doubtful)
 
     def _lacking(self, progress: Progress) -> int:
         """How many tokens of the phrases are still to come, if the text were to end here."""
@@ -123,7 +128,7 @@ class Phrases:
         return [part + progress.pending for part in (*progress.begun, *(() if progress.in_word else (b"",)))]
 
     def _met_at_end(self, progress: Progress) -> int:
-        met = progress.met
+        met = progress.met | progress.doubtful
         for part in () if progress.pending else progress.begun:
             met |= self.whole.get(part, 0)
         return met

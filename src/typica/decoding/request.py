@@ -82,6 +82,9 @@ def make_request(
         raise InputError("The phrase {!r} can't be included, since it holds the stop string {!r}.".format(*clash))
     phrases = Phrases(included, model.codec) if included else None
 
+    if most == model.window and model.codec.has_encoder and parsed.steps[-1].name == "contrastive":
+        raise InputError(f"contrastive reads its last token too; ask {model.name} for at most {most - 1} new tokens.")
+
     seed, repeats, openings = settle_seed(seed), Counter[int](), []
     for index, prompt in enumerate(listed):
         label = labels[index] if labels else prompt_label(index, len(listed))

@@ -15,6 +15,14 @@ def forced_token(request: Request, step: int) -> int | None:
     return None if step else special.forced_first
 
 
+def visible_history(history: Tensor | None, openings: Sequence[Opening], step: int) -> Tensor | None:
+    """What penalties see. A healed token is the user's own, so nothing counts against it."""
+    if history is None or step:
+        return history
+    healed = history.new_tensor([opening.healed is not None for opening in openings]).bool()
+    return history.masked_fill(healed[:, None], -1)
+
+
 def restrict(logits: Tensor, request: Request, openings: Sequence[Opening], step: int) -> None:
     """Bar tokens in `logits` [rows, vocab], in place. The tokens that stay keep their logits."""
     if (forced := forced_token(request, step)) is not None:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-_LEAD_IN = 8  # prompt tokens that are decoded along: spacing, and a character's first bytes, depend on them
+from typica.models.codec import LEAD_IN, lead_in
+
 _UNFINISHED = "\N{REPLACEMENT CHARACTER}"
 
 
@@ -13,7 +14,7 @@ class Transcript:
         self, decode: Callable[[Sequence[int]], str], prompt: list[int], healed: int | None, stop: Sequence[str]
     ) -> None:
         self.decode, self.stop = decode, stop
-        self.recent = prompt[-_LEAD_IN:]
+        self.recent = lead_in(decode, prompt)
         self.known = len(decode(self.recent if healed is None else [*self.recent, healed]))  # characters of `recent`
         self.settled = 0  # tokens of `recent` that go at the next chance
         self.text = self.held = ""
@@ -25,7 +26,7 @@ class Transcript:
         decoded = self.decode(self.recent)
         certain = decoded.rstrip(_UNFINISHED)
         fresh, self.known = certain[self.known :], max(self.known, len(certain))
-        if fresh and certain == decoded and len(self.recent) - self.settled >= _LEAD_IN:
+        if fresh and certain == decoded and len(self.recent) - self.settled >= LEAD_IN:
             self.recent = self.recent[self.settled :]
             self.known, self.settled = len(self.decode(self.recent)), len(self.recent)
         return self._release(fresh, final=False)

@@ -1,7 +1,7 @@
 """Text to tokens and back, the same way for generating and for scoring."""
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import takewhile
 from typing import Any
@@ -14,6 +14,8 @@ from typica.models.spelling import Spelling
 
 Messages = Sequence[Mapping[str, str]]
 Prompt = str | Messages
+
+LEAD_IN = 8  # tokens
 
 
 class Codec:
@@ -44,7 +46,11 @@ class Codec:
             )
             if joined[: len(context.tokens)] == context.tokens:
                 return joined[len(context.tokens) :]
-        return self._encode(text, special=False)
+        alone = self._encode(text, special=False)
+        if prompt and self.decode_after(context.tokens, alone[:LEAD_IN]).startswith(" ") > text.startswith(" "):
+            line, after_line = (self._encode(own, special=False) for own in ("\n", "\n" + text))
+            return after_line[len(line) :] if after_line[: len(line)] == line else alone
+        return alone
 
     def beginning(self) -> list[int]:
         if self.start is None:
@@ -56,7 +62,8 @@ class Codec:
 
     def decode_after(self, before: Sequence[int], tokens: Sequence[int]) -> str:
         """What `tokens` add to a text. Some tokenizers drop the space that a text begins with."""
-        return self.decode([*before[-8:], *tokens])[len(self.decode(before[-8:])) :]
+        lead = lead_in(self.decode, before)
+        return self.decode([*lead, *tokens])[len(self.decode(lead)) :]
 
     def extensions(self, token: int) -> list[int]:
         """The tokens that begin with this one, itself included."""
@@ -116,6 +123,12 @@ class Codec:
                 "use the tokenizer that the model was trained with."
             )
         return tokens
+
+
+def lead_in(decode: Callable[[Sequence[int]], str], tokens: Sequence[int]) -> list[int]:
+    """The last few tokens, from a character's start: spacing, and a character's first bytes, depend on them."""
+    tails = [list(tokens[-count:]) for count in range(LEAD_IN, LEAD_IN + 4)]
+    return next((tail for tail in tails if not decode(tail).startswith("\N{REPLACEMENT CHARACTER}")), tails[0])
 
 
 def writable(text: str) -> str:

@@ -1,6 +1,7 @@
 """From a model's name to a folder that holds its files."""
 
 import logging
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,12 +24,12 @@ def locate(name: str, vet: Callable[[Checkpoint, int], None]) -> Checkpoint:
 
     `vet` sees its configuration and its number of parameters before any weights are downloaded, and may refuse it.
     """
-    path = Path(name).expanduser()
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path raises for an unknown user)
+    if name.strip() and path.is_dir():
+        return Checkpoint(name, path)
     refuse_other_formats(name, [name])
     if path.is_file():
         raise ModelError(f"{name} is a file; give the folder that holds the model's config.json and weights.")
-    if name.strip() and path.is_dir():
-        return Checkpoint(name, path)
     if _LOOKS_LIKE_A_PATH.match(name):
         raise ModelError(f"There is no folder {name}; give a model's folder, or its name on huggingface.co.")
     with _explained(name):

@@ -78,7 +78,6 @@ class WrappedRows:
         self.mask = torch.nn.functional.pad(self.mask, (0, 1), value=1)
         self.feed(self.ids.shape[1], keep=1)
 
-    @torch.inference_mode()
     def select(self, rows: Tensor) -> None:
         self.ids, self.mask, self.logits = self.ids[rows], self.mask[rows], self.logits[rows]
         chosen, before, cache = rows.tolist(), self.origins, self.cache
@@ -89,7 +88,8 @@ class WrappedRows:
         elif self.network.has_encoder:
             self.encoded, self.source_mask = self.encoded[rows], self.source_mask[rows]
         if cache is not None:
-            cache.reorder_cache(rows)  # type: ignore[arg-type]
+            with torch.inference_mode():  # not the logits, which callers overwrite
+                cache.reorder_cache(rows)  # type: ignore[arg-type]
 
     def feed(self, end: int, *, keep: int) -> Tensor:
         """Read the tokens up to `end`, and return the logits after the last `keep`: [rows, keep, vocab]."""

@@ -36,6 +36,7 @@ class OwnRule:
                 f"The rule {step.name} must return a tensor of shape {list(logits.shape)}, not {given}."
             )
         kept = logits.masked_fill(~result, -math.inf) if result.dtype == torch.bool else result.detach().to(logits)
+        kept = kept.masked_fill(logits == -math.inf, -math.inf)  # what was dropped or barred stays so
         if len(broken := (~kept.amax(-1).isfinite()).nonzero()):
             raise StrategyError(
                 f"The rule {step.name} left row {int(broken[0])} with no token, a NaN or +inf; "

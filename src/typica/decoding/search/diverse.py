@@ -20,7 +20,8 @@ class DiverseSearch(Search):
         for group in filter(lambda group: group.live, self.groups):
             candidates = (outlook.extend(*pair) for pair in outlook.ranked(group.live, losses))
             for taken in group.fill(filter(self._is_unclaimed, candidates)):
-                losses[taken.draft.token_ids[-1]] += self.penalty
+                if taken.draft.token_ids != [taken.draft.opening.healed]:  # that token is the prompt's
+                    losses[taken.draft.token_ids[-1]] += self.penalty
             for score, draft in group.finished.values():
                 self.finish(draft, score)
         self.live = [hypothesis for group in self.groups for hypothesis in group.live]

@@ -83,7 +83,10 @@ def nothing_found(request: Request, opening: Opening) -> InputError:
         return InputError(
             f"The model has no text of at least {request.min_new_tokens} tokens{which}; lower the minimum."
         )
+    special = request.model.special
+    others = sum(token is not None for token in (opening.healed, special.forced_first, special.forced_last))
+    beside = f", beside {others} for the prompt's end or the model's own" if others else ""
     return InputError(
         f"No text of at most {request.max_new_tokens} tokens{which} includes every phrase, "
-        f"which together take {sum(request.phrases.sizes)}; allow more tokens, or include less."
+        f"which together take {sum(request.phrases.sizes)}{beside}; allow more tokens, or include less."
     )

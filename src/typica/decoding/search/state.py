@@ -14,7 +14,7 @@ from torch import Tensor
 
 from typica.decoding.draft import Draft
 from typica.decoding.request import Request
-from typica.decoding.structure import forced_token, restrict
+from typica.decoding.structure import forced_token, restrict, visible_history
 from typica.models.network import Rows
 from typica.sampling import dispatch
 from typica.sampling.leaders import Ids, Scores, leaders
@@ -48,13 +48,14 @@ class Outlook:
         self.plain_totals = _log_totals(logits)
         if not np.isfinite(self.plain_totals).all():
             dispatch.check(logits)
-        restrict(logits, request, [hypothesis.draft.opening for hypothesis in live], step)
-        sampler = Sampler(request.strategy.steps[:-1])
-        shaped = sampler.truncate(logits, history) if sampler.steps else logits
+        openings, is_forced = [own.draft.opening for own in live], forced_token(request, step) is not None
+        restrict(logits, request, openings, step)
+        sampler = Sampler(() if is_forced else request.strategy.steps[:-1])
+        shaped = sampler.truncate(logits, visible_history(history, openings, step)) if sampler.steps else logits
         self.plain: NDArray[np.float32] = logits.numpy()
         self.shaped: NDArray[np.float32] = shaped.numpy()
         self.totals = _log_totals(shaped)
-        if not draws and forced_token(request, step) is None:
+        if not draws and not is_forced:
             # Barring the end token rules texts out, and makes no other text likelier.
             self.totals = self.totals + self.plain_totals - _log_totals(logits)
 
