@@ -6,8 +6,9 @@ from typing import Any
 
 import typica
 from benchmarks import peers
-from benchmarks.setting import GPT2, Setting
+from benchmarks.setting import GPT2, OTHER_PRECISION, Setting
 from benchmarks.timing import finalists, heading, race, row
+from typica.compiled.jit import HAS_BFLOAT16
 
 PROMPT_TOKENS, NEW_TOKENS, BATCHES = 32, 128, (1, 32)
 Engine = Callable[[list[list[int]], int], object]  # prompts and the number of new tokens
@@ -15,10 +16,10 @@ Engine = Callable[[list[list[int]], int], object]  # prompts and the number of n
 
 def run(setting: Setting) -> None:
     for name in setting.models:
-        models = {precision: typica.load(name, device="cpu", precision=precision) for precision in ("auto", "float32")}
+        models = {key: typica.load(name, device="cpu", precision=key) for key in ("auto", OTHER_PRECISION)}
         tokenizer = models["auto"].codec.tokenizer
         engines: dict[str, Engine] = {f"Typica {key}": partial(_typica, model) for key, model in models.items()}
-        for precision in ("float32", "bfloat16"):
+        for precision in ("float32", "bfloat16") if HAS_BFLOAT16 else ("float32",):  # PyTorch's emulation takes ages
             engines[f"transformers {precision}"] = partial(_transformers, peers.transformers_model(name, precision))
         if name == GPT2:
             for label, generator in peers.ctranslate2_engines(name).items():

@@ -10,7 +10,7 @@ import transformers
 import typica
 from benchmarks import peers
 from benchmarks.memory import peak_megabytes
-from benchmarks.setting import GPT2, Setting
+from benchmarks.setting import GPT2, OTHER_PRECISION, Setting
 from benchmarks.timing import finalists, heading, race, row, skip
 
 BART = "facebook/bart-large-cnn"
@@ -36,14 +36,15 @@ def run(setting: Setting) -> None:
     for task in tasks:
         lengths = " and ".join(str(len(tokenizer.encode(prompt))) for prompt in task.prompts)
         title = f"beam:{task.width} with {task.model}: prompts of {lengths} tokens, {NEW_TOKENS} new"
-        engines = {"Typica": _typica(task), "transformers float32": _transformers(task), **_ctranslate2(task)}
+        engines = {"Typica auto": _typica(task), "transformers float32": _transformers(task)}
+        engines |= {f"Typica {OTHER_PRECISION}": _typica(task, OTHER_PRECISION), **_ctranslate2(task)}
         labels = finalists({label: partial(run, task.prompts[:1], 4) for label, run in engines.items()}, "CTranslate2")
         timed = race({label: partial(engines[label], task.prompts, NEW_TOKENS) for label in labels}, setting.rounds)
         del engines
-        heading(title, "Engine", "Seconds a prompt", "Typica is", "Peak MB")
-        for (label, seconds), make in zip(timed.items(), (_typica, _transformers, None), strict=False):
+        heading(title, "Engine", "Seconds a prompt", "Typica auto is", "Peak MB")
+        for (label, seconds), make in zip(timed.items(), (_typica, _transformers, None, None), strict=False):
             peak = peak_megabytes(_once, make, task) if make else ""
-            row(label, f"{seconds / len(task.prompts):.2f}", f"{seconds / timed['Typica']:.2f}×", peak)
+            row(label, f"{seconds / len(task.prompts):.2f}", f"{seconds / timed['Typica auto']:.2f}×", peak)
     _constraints(tasks[0], setting.rounds)
 
 
@@ -51,8 +52,9 @@ def _once(make: Callable[[Task], Engine], task: Task) -> None:
     make(task)(task.prompts[:1], NEW_TOKENS)
 
 
-def _typica(task: Task) -> Engine:
-    generate = partial(typica.generate, typica.load(task.model, device="cpu"), strategy=f"beam:{task.width}")
+def _typica(task: Task, precision: str = "auto") -> Engine:
+    model = typica.load(task.model, device="cpu", precision=precision)
+    generate = partial(typica.generate, model, strategy=f"beam:{task.width}")
     return lambda prompts, tokens: [generate(text, max_new_tokens=tokens, min_new_tokens=tokens) for text in prompts]
 
 

@@ -6,9 +6,11 @@ from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Any
 
+from typica.compiled.jit import HAS_BFLOAT16
 from typica.corpus.prompts import read_prompts
 
 GPT2, SMOL = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"
+OTHER_PRECISION = "float32" if HAS_BFLOAT16 else "bfloat16"  # than auto
 WORKSHOP = Path(".bench")  # for the peers' converted weights
 
 

@@ -59,6 +59,11 @@ def test_lines_that_were_meant_stay(tmp_path, text):
     assert read_prose(tmp_path / "a.txt") == text
 
 
+def test_documents_parted_by_an_end_token(tmp_path):
+    (tmp_path / "a.txt").write_text("One.\n<|endoftext|>\nTwo.\n<|endoftext|>\n")
+    assert [example.text for example in read_corpus(tmp_path / "a.txt", Columns()).examples] == ["One.", "Two."]
+
+
 def test_a_folder(tmp_path):
     names = {
         "b.txt": "B",

@@ -64,7 +64,7 @@ FORMS = {
     "lines.jsonl": lines(ROWS) + "\n\n",
     "lines.json": lines({"Question": prompt, "Answer": text, "id": 1} for prompt, text in PAIRS),
     "list.json": json.dumps(ROWS, indent=2),
-    "wrapped.json": json.dumps({"version": 1, "data": ROWS}),
+    "wrapped.json": json.dumps({"source": "web", "tags": ["a"], "data": ROWS}),
     "pandas.json": json.dumps({key: {str(n): row[key] for n, row in enumerate(ROWS)} for key in ROWS[0]}),
     "news.jsonl": lines({"article": prompt, "highlights": text} for prompt, text in PAIRS),
     "table.parquet": parquet(),
@@ -83,6 +83,26 @@ def test_unquoted_tabs_keep_their_speech_marks(read):
     assert pairs(corpus) == [("Who?", '"Me," he said.'), ("Why?", '"Because')]
 
 
+def test_speech_that_opens_in_one_row_and_closes_in_another(read):
+    assert pairs(read("a.tsv", 'prompt\treference\na\t"One\nb\ttwo"')) == [("a", '"One'), ("b", 'two"')]
+
+
+def test_a_row_of_data_is_never_the_header(read):
+    assert pairs(read("a.csv", "id,text,type,field\n1,A,x,y\n2,B,question,body")) == [(None, "A"), (None, "B")]
+    with pytest.raises(TypicaError, match="no header"):
+        read("a.csv", "id,review,category\n1,Good,article\n2,Bad,story")
+
+
+def test_half_a_character_costs_one_row(read):
+    assert "half a character" in read("a.jsonl", '"One"\n"Two \\ud83d"').notes[0]
+
+
+def test_a_system_prompt_beside_the_turns():
+    turns = [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Yo"}]
+    ((prompt, _),) = pairs(read_corpus([{"system": "Be brief", "conversations": turns}], Columns()))
+    assert [turn["content"] for turn in prompt] == ["Be brief", "Hi"]
+
+
 def test_a_single_column(read):
     assert pairs(read("a.csv", 'Text\n"One, two"\nThree; four')) == [(None, "One, two"), (None, "Three; four")]
 
@@ -91,6 +111,8 @@ def test_a_single_column(read):
     ("row", "columns", "expected"),
     [
         ({"text": "a", "source": "web"}, {}, (None, "a")),
+        ({"source": "a", "target": "b", "document": "1.xml"}, {}, ("a", "b")),
+        ({"source": "Reuters", "summary": "b"}, {}, (None, "b")),
         ({"instruction": "Do", "input": "this", "output": "Done"}, {}, ("Do\n\nthis", "Done")),
         ({"instruction": "Do", "input": "", "output": "Done"}, {}, ("Do", "Done")),
         ({"prompt": "a", "story": "b"}, {}, ("a", "b")),

@@ -147,13 +147,14 @@ def test_repeats_of_a_prompt_get_their_own_samples_across_rounds(monkeypatch):
     "record",
     [
         lambda number, prompt, text: {"id": number, "text": text},
-        lambda number, prompt, text: {"Prompt": prompt, "Completion": text},
-        lambda number, prompt, text: {"id": number, "prompt": prompt, "generated_text": prompt + text},
+        lambda number, prompt, text: {"id": "cmpl-0", "Prompt": prompt, "Completion": text.lstrip()},
+        lambda number, prompt, text: {"id": number, "prompt": prompt, "generated_text": f"<s>{prompt}{text}"},
     ],
 )
 def test_another_engines_texts_are_measured_alike(compare, tmp_path, record):
-    ours = compare("pure")
-    lines = [record(number, *pair) for number, pair in enumerate(zip(ours.prompts, ours.texts["human"], strict=True))]
+    ours = compare([], out=tmp_path / "run")
+    ids = [json.loads(line)["id"] for line in (tmp_path / "run/prompts.jsonl").read_bytes().splitlines()]
+    lines = [record(*fields) for fields in zip(ids, ours.prompts, ours.texts["human"], strict=True)]
     (tmp_path / "theirs.json").write_text(
         json.dumps([line for _, line in sorted(zip(ours.prompts, lines, strict=True), key=lambda pair: pair[0])])
     )
@@ -161,6 +162,8 @@ def test_another_engines_texts_are_measured_alike(compare, tmp_path, record):
     assert list(found) == ["human", "theirs.json"]
     assert found["theirs.json"] == found["human"] | {key: found["theirs.json"][key] for key in ("mauve", "rouge_1")}
     assert found["theirs.json"]["mauve"].value == pytest.approx(1)
+    (tmp_path / "theirs.json").write_text(json.dumps(lines + lines[:3]))
+    assert "has 3 more texts" in " ".join(compare(generations=tmp_path / "theirs.json").notes)
     (tmp_path / "theirs.json").write_text(json.dumps(lines[2:]))
     with pytest.raises(TypicaError, match="no text for 2 of the 19 prompts"):
         compare(generations=tmp_path / "theirs.json")

@@ -29,6 +29,13 @@ def test_what_a_strategy_could_never_have_written(strategy, text, dropped):
     assert "".join(token.text if token.dropped_by else "-" for token in read(FIXED, text, strategy).tokens) == dropped
 
 
+@pytest.mark.parametrize("prompt", ["A", "A "])
+def test_a_prompt_and_the_text_are_joined_by_one_space(prompt):
+    assert [token.text for token in read(toys.table_model(toys.random_lookup()), "cat", prompt=prompt).tokens] == [
+        " cat"
+    ]
+
+
 def test_figures_by_hand():
     (token,) = read(FIXED, "d").tokens
     entropy = -sum(p * math.log(p) for p in (0.4, 0.3, 0.2, 0.1))

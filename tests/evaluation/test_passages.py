@@ -33,6 +33,13 @@ def test_one_book_is_cut_into_contiguous_blocks_of_passages_that_do_not_overlap(
     assert "holds for it only" in notes[0]
 
 
+@pytest.mark.parametrize("note", [1, 3])
+def test_a_few_notes_beside_a_book_make_no_sample_of_sources(note):
+    _, passages, notes = draw([toys.sentences(300), *(toys.sentences(note, seed) for seed in range(1, 5))], 60)
+    assert max(Counter(own.group for own in passages).values()) <= 6
+    assert "one source" in notes[0]
+
+
 def test_groups_give_equally_and_a_larger_limit_only_adds():
     books = [toys.sentences(size, size) for size in (40, 50, 60, 70, 400)]
     _, passages, notes = draw(books, 20)

@@ -52,6 +52,20 @@ def test_the_floor_holds_the_gap_between_two_human_samples():
     assert 0.88 <= np.mean(held) < 1
 
 
+def test_mauves_floor_is_what_a_human_like_row_scores_on_grouped_texts():
+    samples, blocks = paired_samples(np.random.default_rng(0), 6, 20, rows=1)
+    for scores, block in zip(samples["human"].scores, blocks.of_text, strict=True):
+        scores.features[block] += 9
+    assert human_floor(BY_KEY["mauve"], samples["human"], blocks) > 0.9
+
+
+def test_a_tie_never_claims_to_see_less_than_its_own_gap():
+    noise = np.random.default_rng(0).normal(0, 0.05, 20)
+    farther, gap = is_farther(Estimate(0.3, noise * 0), Estimate(0.02, noise * 0), Estimate(0, noise), tests=1)
+    assert not farther
+    assert gap > 0.28
+
+
 def test_equal_strategies_are_seldom_told_apart():
     rng = np.random.default_rng(0)
     tables = (tabulate(BY_KEY["perplexity"], *paired_samples(rng, 6, 4, rows=6)) for _ in range(60))

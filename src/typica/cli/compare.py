@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from typica.cli import options
-from typica.cli.output import Output, notes, refuse_to_overwrite
+from typica.cli.output import Output, notes
 from typica.cli.progress import forecasting
 from typica.corpus.columns import Columns
 from typica.corpus.examples import read_corpus
@@ -112,14 +112,11 @@ def compare(
     seconds = options.seconds(budget)
     if out:
         refuse_unusable(out)
-    if export_prompts:
-        refuse_to_overwrite(export_prompts, [*data, *(plugin or ()), *(generations or ())])
+    output = Output(export_prompts, [*data, *(plugin or ()), *(generations or ())])
     with notes.status("Reading"):
         corpus = read_corpus(
             data, Columns(prompt_column, reference_column, text_column, group_by), detokenize=detokenize
         )
-    for note in corpus.notes:
-        notes.print(printable(note), style="yellow")
 
     with notes.status("Starting"):
         from typica.evaluation.compare import Plan, Run
@@ -132,13 +129,17 @@ def compare(
     )  # fmt: skip
     loaded = cache(lambda name: load(name, device=device, precision=precision))
     run = Run(Models(loaded(model), loaded(judge or model), loaded(mauve_model) if mauve_model else None), corpus, plan)
+    if corpus.columns:
+        notes.print(printable(f"Columns: {corpus.columns}"), style="dim")
+    for note in (*corpus.notes, *run.notes):
+        notes.print(printable(note), style="yellow")
     if export_prompts:
-        run.export_prompts(export_prompts)
-        notes.print(f"Wrote {len(run.passages):,} prompts to {export_prompts}.")
+        with output.closing():
+            output.write(run.exported_prompts())
+        notes.print(f"Wrote {len(run.passages):,} prompts.")
         return
     with forecasting(f"{len(run.rows)} rows of {len(run.passages):,} texts", seconds) as progress:
         comparison = run.finish(progress)
-    output = Output(None, ())
     if as_json:
         output.write(json.dumps(comparison.to_dict()) + "\n")
     else:

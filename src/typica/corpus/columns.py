@@ -19,6 +19,10 @@ class Layout(NamedTuple):
     reference: str
     group: str | None
 
+    def __str__(self) -> str:
+        roles = {"prompt": "+".join(self.prompt), "human": self.reference, "group": self.group}
+        return " ".join(f"{role}={column}" for role, column in roles.items() if column)
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -47,7 +51,7 @@ class Columns:
 
         prompts = [prompt] if prompt else free(PROMPTS)
         references = [reference] if reference else free(REFERENCES)
-        if not prompt and prompts == ["source"] and free(TEXTS):  # beside a text it says where that came from
+        if not prompt and prompts == ["source"] and not reference and references != ["target"]:  # a text's origin
             prompts = []
         if references and not prompts:
             prompts = free(TEXTS)

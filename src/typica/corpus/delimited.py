@@ -22,43 +22,63 @@ class _Header(NamedTuple):
     line: int  # its last
     columns: list[str]
 
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.columns))
 
-def delimited_rows(text: str, name: str, expected: Collection[str], *, tabs: bool) -> list[tuple[str, object]]:
-    """The header is the row that has most of the `expected` column names."""
-    header = _find_header(text, name, expected, "\t" + _SEPARATORS if tabs else _SEPARATORS)
-    if header.separator == "\t":  # most programs that write tabs quote nothing, so a cell may begin with speech
-        with suppress(_BadQuotesError):
-            return list(_rows(text, name, header, quotes=True))
-    return list(_rows(text, name, header, quotes=header.separator != "\t"))
+    def among(self, names: Collection[str]) -> set[str]:
+        return set(self.columns).intersection(names)
 
 
 class _BadQuotesError(InputError):
     pass
 
 
+def delimited_rows(text: str, name: str, expected: Collection[str], *, tabs: bool) -> list[tuple[str, object]]:
+    """The header is the first row that has one of the `expected` column names."""
+    header = _find_header(text, name, expected, "\t" + _SEPARATORS if tabs else _SEPARATORS)
+    if header.separator != "\t":
+        return list(_rows(text, name, header, quotes=True))
+    # Most programs that write tabs quote nothing, so a cell may begin with speech.
+    lines = [line for line in text.split("\n")[header.line :] if line.strip()]
+    has_a_row_a_line = all(line.count("\t") == len(header.columns) - 1 for line in lines)
+    with suppress(_BadQuotesError):
+        rows = list(_rows(text, name, header, quotes=True))
+        if len(rows) == len(lines) or not has_a_row_a_line:
+            return rows
+    return list(_rows(text, name, header, quotes=False))
+
+
 def _find_header(text: str, name: str, expected: Collection[str], separators: str) -> _Header:
-    candidates = []
+    headers = []
     for separator, spaced in product(separators, (False, True)):
         reader = csv.reader(io.StringIO(text[: 2**20]), delimiter=separator, skipinitialspace=spaced)
-        rows = islice((row for row in reader if any(row)), _HEADER_WITHIN)
-        candidates += [_Header(separator, reader.line_num, [column_key(cell[:200]) for cell in row]) for row in rows]
-
-    def merit(header: _Header) -> tuple[int, int]:
-        return len(set(header.columns).intersection(expected)), -header.line
-
-    header = max(candidates, key=merit, default=None)
-    if header is None or not merit(header)[0]:
+        top = islice((row for row in reader if any(row)), _HEADER_WITHIN)
+        rows = [_Header(separator, reader.line_num, [column_key(cell[:200]) for cell in row]) for row in top]
+        headers += _header_among(rows, expected)
+    if not headers:
         first = text.strip().partition("\n")[0][:80]
         raise NoSuchColumnError(
             f"{name} has no header with a column such as {' or '.join(islice(expected, 3))} "
             f"(it begins with {first!r}); add one, or name the columns."
         )
-    # A title may be a column's name too; a fuller row right under it is then the header.
-    rivals = (other for other in candidates if merit(other)[0] == merit(header)[0] and other.line <= header.line + 3)
-    header = max(rivals, key=lambda other: sum(map(bool, other.columns)))
+    header = max(headers, key=lambda own: (len(own.among(expected)), own.filled, -own.line))
     if twice := next((column for column in expected if header.columns.count(column) > 1), None):
         raise InputError(f"Line {header.line} of {name} has two columns named {twice}; rename one.")
     return header
+
+
+def _header_among(rows: list[_Header], expected: Collection[str]) -> list[_Header]:
+    """One, or none."""
+    first = next((place for place, row in enumerate(rows) if row.among(expected)), None)
+    if first is None:
+        return []
+    # A title may be a column's name too; a fuller row soon after it is then the header.
+    header = max((row for row in rows[first : first + 4] if row.among(expected)), key=lambda row: row.filled)
+    above = [row for row in rows if row.line == header.line - 1]
+    is_doubtful = len(header.among(expected)) == 1 and not header.among(("prompt", "text"))
+    is_data = is_doubtful and any(row.filled >= max(header.filled, 2) for row in above)  # a category named "story", say
+    return [] if is_data else [header]
 
 
 def _rows(text: str, name: str, header: _Header, *, quotes: bool) -> Iterator[tuple[str, object]]:

@@ -1,11 +1,11 @@
 """Human writing, from files, folders, the hub or memory."""
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from typica.corpus import tokenised
 from typica.corpus.chat import Messages, last_reply
 from typica.corpus.columns import Columns, Layout
 from typica.corpus.files import name_of, suffix_of
+from typica.corpus.folders import files_in
 from typica.corpus.prose import read_prose
 from typica.corpus.records import NoSuchColumnError, Record, Table
 from typica.corpus.skips import Skips
@@ -21,9 +22,9 @@ from typica.errors import InputError
 
 Data = str | os.PathLike[str] | Iterable[str | os.PathLike[str] | Mapping[str, Any]]
 
-MOST_FILES, MOST_CHARACTERS = 100_000, 2**30
-_PROSE = (".txt", ".text", ".md", ".markdown", ".raw", ".tokens", ".docx")
-_NOT_WRITING = re.compile(r"(readme|licen[cs]e)(\.\w+)?", re.I)
+MOST_CHARACTERS = 2**30
+_DOCUMENT_BREAK = "<|endoftext|>"
+_HALF_A_CHARACTER = re.compile(r"[\ud800-\udfff]")
 
 
 class Example(NamedTuple):
@@ -38,6 +39,7 @@ class Corpus:
     name: str
     examples: list[Example]
     detokenized: bool
+    columns: str  # those that were read, if any
     notes: list[str]  # what was left out, and what looks wrong
 
     @property
@@ -46,20 +48,21 @@ class Corpus:
         digest, numbers = hashlib.sha256(), dict[str, int]()
         for example in self.examples:
             group = numbers.setdefault(example.group, len(numbers))
-            digest.update(f"{group} {example.prompt!a} {example.text}\0".encode(errors="surrogatepass"))
+            digest.update(f"{group} {example.prompt!a} {example.text}\0".encode())
         return digest.hexdigest()[:12]
 
 
 def read_corpus(data: Data, columns: Columns, *, detokenize: bool = False) -> Corpus:
     """`data` is a path or a hub address, a list of `Path`, or a list of texts or records."""
     items = _items(data)
-    skips = Skips()
+    reader = _Reader(columns)
+    skips = reader.skips
     found: Iterator[Example]
     if isinstance(data, str | os.PathLike) or (items and all(isinstance(item, os.PathLike) for item in items)):
         names = [os.fspath(item) for item in items]
-        name, found = ", ".join(names), (example for name in names for example in _read(name, columns, skips))
+        name, found = ", ".join(names), (example for name in names for example in reader.source(name))
     else:
-        name, found = "the data", _from_table(numbered("the data", items), columns)
+        name, found = "the data", reader.table(numbered("the data", items))
 
     examples, seen, size = [], set(), 0
     for example in map(_detokenized, found) if detokenize else found:
@@ -69,6 +72,8 @@ def read_corpus(data: Data, columns: Columns, *, detokenize: bool = False) -> Co
             skips.add("no human text", example.place)
         elif example.prompt is not None and not example.prompt:
             skips.add("no prompt", example.place)
+        elif _HALF_A_CHARACTER.search(json.dumps([example.prompt, example.text], ensure_ascii=False)):
+            skips.add("half a character, as from a cut emoji", example.place)
         elif (content := (str(example.prompt), example.text)) in seen:
             skips.add("the same text as an earlier one", example.place)
         else:
@@ -79,7 +84,7 @@ def read_corpus(data: Data, columns: Columns, *, detokenize: bool = False) -> Co
         raise InputError(" ".join([f"There is no human text in {name}; give documents, or references.", *notes]))
     if not detokenize and tokenised.looks_tokenised(example.text for example in examples):
         notes.append("The text looks tokenised, with spaces before its punctuation; --detokenize undoes that.")
-    return Corpus(name, examples, bool(detokenize), notes)
+    return Corpus(name, examples, bool(detokenize), ", ".join(reader.layouts), notes)
 
 
 def _items(data: Any) -> list[Any]:
@@ -93,57 +98,41 @@ def _items(data: Any) -> list[Any]:
     return list(frame.to_dict("records") if hasattr(frame, "iterrows") else data)  # pandas iterates over names
 
 
-def _read(name: str, columns: Columns, skips: Skips) -> Iterator[Example]:
-    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path raises for an unknown user)
-    if name.startswith(HUB):
-        yield from _from_table(read_hub_table(name), columns)
-    elif not os.path.isdir(path):  # noqa: PTH112 (Path raises for a long name)
-        yield from _from_file(path, columns)
-    else:
-        for file in _files_in(path, skips):
-            try:
-                yield from _from_file(file, columns)
-            except NoSuchColumnError:  # a catalogue beside the books, say
-                if columns != Columns():
-                    raise
-                skips.add("no column of human text", str(file))
+class _Reader:
+    def __init__(self, columns: Columns) -> None:
+        self.columns, self.skips, self.layouts = columns, Skips(), dict[str, None]()
 
-
-def _files_in(folder: Path, skips: Skips) -> list[Path]:
-    found = list(islice(_walk(folder), MOST_FILES + 1))
-    if len(found) > MOST_FILES:
-        raise InputError(f"{folder} holds more than {MOST_FILES:,} files; use a part of it.")
-    files = []
-    for file in sorted(found, key=Path.as_posix):
-        if suffix_of(file) in (*_PROSE, *TABLES) and file.is_file() and not _NOT_WRITING.fullmatch(file.name):
-            files.append(file)
+    def source(self, name: str) -> Iterator[Example]:
+        path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path raises for an unknown user)
+        if name.startswith(HUB):
+            yield from self.table(read_hub_table(name))
+        elif not os.path.isdir(path):  # noqa: PTH112 (Path raises for a long name)
+            yield from self.file(path)
         else:
-            skips.add("a name that marks no text or table", str(file))
-    if sum(file.stat().st_size for file in files) > MOST_CHARACTERS:
-        raise InputError(f"{folder} holds more than {MOST_CHARACTERS // 2**30} GiB; use a part of it.")
-    return files
+            for file in files_in(path, self.skips):
+                try:
+                    yield from self.file(file)
+                except NoSuchColumnError:  # a catalogue beside the books, say
+                    if self.columns != Columns():
+                        raise
+                    self.skips.add("no column of human text", str(file))
 
+    def file(self, path: Path) -> Iterator[Example]:
+        name = name_of(path)
+        if suffix_of(path) in TABLES:
+            yield from self.table(read_table(path, self.columns.expected))
+        elif self.columns != Columns():
+            raise InputError(f"{name} is plain text, and has no columns to name; each file is a group already.")
+        else:
+            texts = read_prose(path).removesuffix(_DOCUMENT_BREAK).split(_DOCUMENT_BREAK)
+            places = [name] if len(texts) == 1 else [f"Text {number + 1} of {name}" for number in range(len(texts))]
+            yield from (Example(place, place, None, text.strip()) for place, text in zip(places, texts, strict=True))
 
-def _walk(folder: Path) -> Iterator[Path]:
-    """Hidden files and editors' locks are left out, and so are run folders, whose texts are a model's."""
-    for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if name[0] not in "._" and not Path(parent, name, "run.json").exists()]
-        yield from (Path(parent, name) for name in files if name[0] not in ".~")
-
-
-def _from_file(path: Path, columns: Columns) -> Iterator[Example]:
-    if suffix_of(path) in TABLES:
-        yield from _from_table(read_table(path, columns.expected), columns)
-    elif columns != Columns():
-        raise InputError(f"{name_of(path)} is plain text, and has no columns to name; each file is a group already.")
-    else:
-        yield Example(name_of(path), name_of(path), None, read_prose(path))
-
-
-def _from_table(table: Table, columns: Columns) -> Iterator[Example]:
-    if table.records:
-        layout = columns.find(table)
-        yield from (_from_record(record, layout) for record in table.records)
+    def table(self, table: Table) -> Iterator[Example]:
+        if table.records:
+            layout = self.columns.find(table)
+            self.layouts[str(layout)] = None
+            yield from (_from_record(record, layout) for record in table.records)
 
 
 def _from_record(record: Record, layout: Layout) -> Example:
@@ -155,6 +144,8 @@ def _from_record(record: Record, layout: Layout) -> Example:
     text = record.text_or_messages(layout.reference)
     if not isinstance(text, str):
         before, text = last_reply(text)
+        if before and before[0]["role"] != "system" and (system := record.text("system")):
+            before.insert(0, {"role": "system", "content": system})
         prompt = before or prompt or []
     if isinstance(prompt, str):
         if prompt.startswith(" "):  # the cells are padded, so the spaces at their join mean nothing either

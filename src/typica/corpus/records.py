@@ -94,7 +94,7 @@ def _fields(place: str, row: object) -> dict[str, object]:
     if isinstance(row, str) or row is None:
         return {"text": row}
     if as_messages(row) is None:
-        raise InputError(f"{place} is {_excerpt(row)}; give text, or a record with named fields.")
+        raise NoSuchColumnError(f"{place} is {_excerpt(row)}; give text, or a record with named fields.")
     return {"messages": row}
 
 

@@ -14,7 +14,7 @@ from typica.corpus.files import name_of, read_bytes, read_text, refuse_if_large,
 from typica.corpus.records import MOST_RECORDS, Table, column_key
 from typica.errors import InputError, TypicaError, first_line
 
-JSON = (".json", ".jsonl", ".ndjson")
+JSON = (".json", ".jsonl", ".ndjson", ".jl")
 TABLES = (*JSON, ".csv", ".tsv", ".parquet")
 HUB = "hf:"
 HUB_ROWS = 20_000
@@ -100,8 +100,10 @@ def _rows_within(value: object, expected: Collection[str]) -> list[object] | Non
         return None if value and as_messages(value) else value
     if not isinstance(value, dict) or not value:
         return None
+    lists = [field for field in value.values() if isinstance(field, list) and field and not as_messages(field)]
+    if len(records := [own for own in lists if isinstance(own[0], dict)]) == 1:
+        return records[0]
     if not any(column_key(key) in expected for key in value):
-        lists = [field for field in value.values() if isinstance(field, list) and field and not as_messages(field)]
         return lists[0] if len(lists) == 1 else None
     columns = [list(field.values()) if isinstance(field, dict) else field for field in value.values()]
     if all(

@@ -114,14 +114,14 @@ class Run:
         for row in (row for file in plan.generations for row in outside_rows(file, model, self.passages, self.task)):
             self.rows.append(self._named_apart(row))
 
-    def export_prompts(self, file: Path) -> None:
-        write_whole(file, exported_prompts(self.passages, self.task))
+    def exported_prompts(self) -> str:
+        return exported_prompts(self.passages, self.task)
 
     def finish(self, progress: Progress) -> Comparison:
         out, settings, notes = self.plan.out, self._settings(), [*self.corpus.notes, *self.notes]
         with claim(out, settings):
             if out:
-                self.export_prompts(out / "prompts.jsonl")
+                write_whole(out / "prompts.jsonl", self.exported_prompts())
             by_key = {row.key: Log(out, row.key) for row in self.rows}
             logs = {row: by_key[row.key] for row in self.rows}
             work = Work(self.models, self.task, self.passages, logs, settings["seed"])
@@ -146,7 +146,7 @@ class Run:
         return {
             "model": _identity(models.writer),
             "detokenize": self.corpus.detokenized,
-            "data": {"name": self.corpus.name, "digest": self.corpus.digest},
+            "data": {"name": self.corpus.name, "digest": self.corpus.digest, "columns": self.corpus.columns},
             "mode": "reply" if task.replies else "continuation",
             "chat": bool(task.chat),
             "template": self.plan.template,

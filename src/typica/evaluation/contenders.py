@@ -28,6 +28,7 @@ class Contender:
     strategy: Strategy | None = None
     given: list[tuple[str, bool]] = field(default_factory=list)
     plugins: dict[str, Plugin] = field(default_factory=dict)  # by rule
+    notes: list[str] = field(default_factory=list)
 
 
 def digest(*parts: object) -> str:

@@ -10,6 +10,7 @@ from typica.decoding.arguments import fitting_context
 from typica.decoding.transcript import Transcript
 from typica.decoding.windows import Stretch, stretches
 from typica.errors import InputError
+from typica.evaluation.task import joined
 from typica.evaluation.work import Progress
 from typica.models.model import Model
 from typica.reports.results import Inspection, Token
@@ -23,6 +24,8 @@ def inspect(
     codec = model.codec
     if not prompt and (chat or codec.has_encoder):
         raise InputError(f"{model.name} reads this text as a reply; give what it answers with --prompt.")
+    if prompt.strip() and not chat and not codec.has_encoder:
+        prompt, text = joined(prompt, text)
     context = fitting_context(model, prompt, "The prompt", chat=chat)
     ids = codec.continuation(prompt, text, context, chat=chat)
     if not ids:

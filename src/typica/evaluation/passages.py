@@ -7,7 +7,7 @@ import statistics
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain, zip_longest
+from itertools import chain, pairwise, zip_longest
 from typing import NamedTuple
 
 from typica.corpus.chat import Messages
@@ -34,6 +34,7 @@ class Drawn(NamedTuple):
 
 class _Span(NamedTuple):
     example: Example
+    number: int  # of the example
     start: int
     end: int
 
@@ -83,16 +84,14 @@ def draw_passages(model: Model, corpus: Corpus, task: Task, *, limit: int, seed:
     """Groups give a passage each in turn. A larger `limit` only adds passages at the end."""
     if template is not None and "{prompt}" not in template:
         raise InputError("The template lacks {prompt}; put it where each prompt belongs.")
-    groups, notes = _grouped_spans(model, corpus, task)
-    shuffle = random.Random(seed).shuffle
-    for spans in groups.values():
+    queues, shuffle = _strata(model, corpus, task), random.Random(seed).shuffle
+    for spans in queues:
         shuffle(spans)
-    queues = [[(name, span) for span in spans] for name, spans in groups.items()]
     shuffle(queues)
 
-    passages: list[Passage] = []
+    drawn: list[tuple[_Span, Passage]] = []
     skips, shortened = Skips(), 0
-    for group, span in filter(None, chain.from_iterable(zip_longest(*queues))):
+    for span in filter(None, chain.from_iterable(zip_longest(*queues))):
         prompt, text = _prompt_and_text(model, task, span, template)
         fitted = _fitted(model, task, prompt)
         if fitted is None:
@@ -100,18 +99,19 @@ def draw_passages(model: Model, corpus: Corpus, task: Task, *, limit: int, seed:
             continue
         human, count = task.cut(model, fitted, text)
         if count >= task.new_tokens or task.replies:
-            passages.append(Passage(fitted, human, count > task.new_tokens, group))
+            drawn.append((span, Passage(fitted, human, count > task.new_tokens, span.example.group)))
             shortened += fitted != prompt
         elif not span.start:
             skips.add(f"fewer than {task.new_tokens} tokens to continue with", span.example.place)
-        if len(passages) == limit:
+        if len(drawn) == limit:
             break
-    notes += skips.sentences()
-    if len(passages) < FEWEST_PASSAGES:
+    if len(drawn) < FEWEST_PASSAGES:
         raise InputError(
-            f"{corpus.name} gives {len(passages)} passages of up to {task.new_tokens} tokens, and a comparison needs "
+            f"{corpus.name} gives {len(drawn)} passages of up to {task.new_tokens} tokens, and a comparison needs "
             f"{FEWEST_PASSAGES}; give more text, or lower --max-new-tokens. {' '.join(skips.sentences())}".strip()
         )
+    passages, notes = _in_blocks(drawn)
+    notes += skips.sentences()
     if shortened:
         notes.append(f"{shortened:,} of the prompts lost their ends to the window of {model.window} tokens.")
     return Drawn(passages, notes)
@@ -125,31 +125,50 @@ def _token_count(model: Model, text: str) -> int:
     return len(model.codec.context(text, chat=False).source or model.codec.context(text, chat=False).tokens)
 
 
-def _grouped_spans(model: Model, corpus: Corpus, task: Task) -> tuple[dict[str, list[_Span]], list[str]]:
+def _strata(model: Model, corpus: Corpus, task: Task) -> list[list[_Span]]:
+    """Where a passage may lie, by group; for a few groups, by their parts."""
     middles = [example.text[max(len(example.text) // 2 - 2000, 0) :][:4000] for example in _spread(corpus)]
     per_token = sum(map(len, middles)) / sum(_token_count(model, text) for text in middles)
     stride = math.ceil(_SLACK * per_token * (task.prompt_tokens + task.new_tokens))
     groups: dict[str, list[_Span]] = defaultdict(list)
-    for example in corpus.examples:
-        groups[example.group] += _spans(example, stride)
-    if len(groups) >= FEWEST_GROUPS:
-        return groups, []
-    blocks, count = defaultdict(list), math.ceil(_CONTIGUOUS_BLOCKS / len(groups))
+    for number, example in enumerate(corpus.examples):
+        groups[example.group] += _spans(example, number, stride)
+    parts = 1 if len(groups) >= FEWEST_GROUPS else math.ceil(_CONTIGUOUS_BLOCKS / len(groups))
+    return [run for spans in groups.values() for run in _contiguous(spans, parts)]
+
+
+def _contiguous(spans: list[_Span], parts: int) -> list[list[_Span]]:
+    ends = [-(-len(spans) * part // parts) for part in range(parts + 1)]
+    return [spans[start:end] for start, end in pairwise(ends) if start < end]
+
+
+def _in_blocks(drawn: list[tuple[_Span, Passage]]) -> Drawn:
+    """Too few groups give no interval, so each is then cut into contiguous blocks."""
+    groups = defaultdict(list)
+    for span, passage in drawn:
+        groups[passage.group].append(span)
+    worth = round(len(drawn) ** 2 / sum(len(spans) ** 2 for spans in groups.values()))  # in groups of equal size
+    if worth >= FEWEST_GROUPS or len(groups) == len(drawn):
+        return Drawn([passage for _, passage in drawn], [])
+    blocks: dict[tuple[int, int], str] = {}
     for name, spans in groups.items():
-        for place, span in enumerate(spans):
-            blocks[f"{name}, part {place * count // len(spans) + 1}"].append(span)
-    which = "one source, and holds for it" if len(groups) == 1 else f"{len(groups)} sources, and holds for them"
-    return blocks, [f"The result rests on {which} only: its intervals come from contiguous blocks."]
+        spans.sort(key=lambda span: (span.number, span.start))
+        for part, run in enumerate(_contiguous(spans, math.ceil(_CONTIGUOUS_BLOCKS * len(spans) / len(drawn))), 1):
+            blocks |= {(span.number, span.start): f"{name}, part {part}" for span in run}
+    which = "one source, and holds for it" if worth == 1 else f"{worth} sources, and holds for them"
+    mostly = "mostly " * (worth < len(groups))
+    note = f"The result rests {mostly}on {which} only: its intervals come from contiguous blocks."
+    return Drawn([passage._replace(group=blocks[span.number, span.start]) for span, passage in drawn], [note])
 
 
-def _spans(example: Example, stride: int) -> Iterator[_Span]:
+def _spans(example: Example, number: int, stride: int) -> Iterator[_Span]:
     text, start = example.text, 0
     while example.prompt is None and start + 2 * stride <= len(text):
         sentence = _SENTENCE_START.search(text, start + stride, start + 2 * stride)
         end = sentence.end() if sentence else text.find(" ", start + stride, start + 2 * stride) + 1 or start + stride
-        yield _Span(example, start, end)
+        yield _Span(example, number, start, end)
         start = end
-    yield _Span(example, start, len(text))
+    yield _Span(example, number, start, len(text))
 
 
 def _prompt_and_text(model: Model, task: Task, span: _Span, template: str | None) -> tuple[str | Messages, str]:

@@ -33,7 +33,7 @@ def summarise(
         rows={name: {} for name in samples},
         floor={},
         headline=_headline(settings, task, len(passages)),
-        notes=[*notes, *_cautions(samples, task)],
+        notes=[*notes, *(note for row in logs for note in row.notes), *_cautions(samples)],
         signature=signature,
         plugins=dict(plugins.values()),
     )
@@ -71,20 +71,20 @@ def _signature(settings: dict[str, Any], texts: int, blocks: int) -> dict[str, s
             )
         if value is not None and value is not False:
             signature[name.replace("_", "-")] = "yes" if value is True else str(value).replace("\n", r"\n")
+    signature |= {"columns": settings["data"]["columns"]} if settings["data"]["columns"] else {}
     return signature | {"texts": str(texts), **VARIANTS, "intervals": f"jackknife,{blocks}"}
 
 
-def _cautions(samples: dict[str, Sample], task: Task) -> list[str]:
+def _cautions(samples: dict[str, Sample]) -> list[str]:
     lengths = {name: max(float(sample.texts.lengths.mean()), 1) for name, sample in samples.items()}
     unmatched = [
         name for name, own in lengths.items() if not _MATCHED_LENGTH <= own / lengths[HUMAN] <= 1 / _MATCHED_LENGTH
     ]
     cautions = []
     if unmatched:
-        mend = "" if task.replies else " Bar the end token to match them."
         cautions.append(
             f"The texts of {', '.join(unmatched)} differ in length from the human ones by more than a tenth, "
-            f"which alone moves REP, Zipf, Self-BLEU, dist-k and MAUVE.{mend}"
+            "which alone moves REP, Zipf, Self-BLEU, dist-k and MAUVE."
         )
     if len(samples) > 1 and len(samples[HUMAN].texts) < _FEW_FOR_MAUVE:
         cautions.append(f"MAUVE reads high on fewer than {_FEW_FOR_MAUVE} texts; compare it only within this table.")

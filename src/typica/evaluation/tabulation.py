@@ -65,7 +65,7 @@ def human_floor(measure: Measure, human: Sample, blocks: Blocks) -> float | None
 def _mauve_floor(human: Sample, blocks: Blocks) -> float:
     """The mean MAUVE of one half of the human texts against the other."""
     values = []
-    for seed, (first, second) in enumerate(map(blocks.halves, range(_HALVINGS // 2))):
+    for seed, (first, second) in enumerate(map(blocks.mixed_halves, range(_HALVINGS // 2))):
         (statistic,) = mauve_of(human.features[first], human.features[second], [seed])
         values.append(statistic(first[first]))
     return float(np.mean(values))

@@ -35,6 +35,12 @@ class Blocks:
         size = min(first.sum(), (~first).sum())
         return first & (first.cumsum() <= size), ~first & ((~first).cumsum() <= size)
 
+    def mixed_halves(self, seed: int) -> tuple[Subset, Subset]:
+        """Two random samples of equal size that share every block, as a strategy's texts share the human prompts."""
+        order = np.lexsort((np.random.default_rng(seed).random(len(self.of_text)), self.of_text))
+        pairs = order[: len(order) // 2 * 2].reshape(-1, 2)
+        return np.isin(np.arange(len(order)), pairs[:, 0]), np.isin(np.arange(len(order)), pairs[:, 1])
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -82,11 +88,11 @@ def share_interval(share: Estimate, texts: int) -> tuple[float, float]:
 
 
 def is_farther(other: Estimate, best: Estimate, aim: Estimate | None, tests: int) -> tuple[bool, float]:
-    """Whether `other` surely lies farther from `aim` than `best` does, and the least such gap that would show.
+    """Whether `other` surely lies farther from `aim` than `best` does, and if not, the gap that would show.
 
     With no `aim`, higher is better.
     """
     # |other - aim| > |best - aim| exactly when these two have the same sign.
     contrasts = [other - best] if aim is None else [other - best, other + best - aim - aim]
-    nearest = min(contrasts, key=lambda contrast: abs(contrast.value))
-    return all(abs(contrast.value) > contrast.margin(tests) for contrast in contrasts), nearest.margin(tests)
+    doubts = [margin for contrast in contrasts if not abs(contrast.value) > (margin := contrast.margin(tests))]
+    return not doubts, max(doubts, default=0.0)

@@ -8,7 +8,7 @@ from typica.reports.results import Column, Figure, Table
 MARKS = {"closest": "●", "tied": "○", None: ""}
 FLOOR, RESOLUTION = "human vs human", "could show"
 LEGEND = {
-    FLOOR: "the gap that two human samples of this size stay within 19 times in 20; for MAUVE, its value between them",
+    FLOOR: "the gap that two human samples of this size stay within 19 times in 20; for MAUVE, that of two halves",
     RESOLUTION: "the difference from the closest that this sample would have shown, where it showed none",
 }
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
