@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from typica.decoding.generation import generate, stream
     from typica.decoding.results import Generation, Scored
     from typica.decoding.scoring import score
+    from typica.engines.exporting import export
     from typica.evaluation.compare import compare
     from typica.evaluation.comparison import Comparison
     from typica.loading import load
@@ -30,6 +31,7 @@ __all__ = [
     "Scored",
     "TypicaError",
     "compare",
+    "export",
     "generate",
     "load",
     "metrics",
@@ -48,6 +50,7 @@ _HOMES = {
     "Model": "models.model",
     "Scored": "decoding.results",
     "compare": "evaluation.compare",
+    "export": "engines.exporting",
     "generate": "decoding.generation",
     "load": "loading",
     "register": "sampling.registry",

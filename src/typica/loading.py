@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from typica.defaults import DEFAULT_MODEL
+from typica.engines.huggingface import own_strategy
 from typica.errors import ModelError
 from typica.models import hub
 from typica.models.checkpoint import Checkpoint
@@ -137,4 +138,4 @@ def _assemble(
     codec = Codec(tokenizer, name=name, vocab=text_config.vocab_size, start=special.start, has_encoder=has_encoder)
     windows = (getattr(text_config, key, None) for key in _WINDOW_NAMES)
     window = next((size for size in windows if isinstance(size, int) and size > 0), UNSTATED_WINDOW)
-    return Model(name, device, precision, window, network, codec, special)
+    return Model(name, device, precision, window, network, codec, special, own_strategy(generation))

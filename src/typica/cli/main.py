@@ -12,6 +12,7 @@ import typer
 
 import typica
 from typica.cli.compare import compare
+from typica.cli.export import export
 from typica.cli.generate import generate
 from typica.cli.inspect import inspect
 from typica.cli.output import notes
@@ -23,7 +24,7 @@ MISTAKE, INTERRUPTED = 2, 130
 app = typer.Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
-for command in (generate, inspect, compare):
+for command in (generate, inspect, compare, export):
     app.command()(command)
 
 

@@ -21,6 +21,9 @@ class Model:
     network: Network = field(repr=False)
     codec: Codec = field(repr=False)
     special: SpecialTokens = field(repr=False)
+    own_strategy: str = field(
+        default="greedy", repr=False
+    )  # the checkpoint's preference, which is never applied unasked
 
 
 def require_model(model: object, call: str) -> Model:

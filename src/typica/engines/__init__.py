@@ -1,0 +1,1 @@
+"""Strategies as other engines' settings."""
