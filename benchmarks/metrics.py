@@ -12,8 +12,9 @@ from benchmarks.setting import GPT2, Setting
 from benchmarks.timing import heading, race, row
 from typica.corpus.columns import Columns
 from typica.corpus.examples import read_corpus
-from typica.evaluation.compare import Plan, Run
-from typica.evaluation.work import Models
+from typica.evaluation.compare import Run
+from typica.evaluation.setup import Cutting, Setup
+from typica.evaluation.worker import Models
 from typica.metrics.bleu import bleu_against_the_rest
 from typica.metrics.texts import Texts
 
@@ -55,9 +56,9 @@ def _overhead(setting: Setting) -> None:
     corpus = read_corpus(texts, Columns())
 
     def seconds(limit: int, tokens: int) -> tuple[int, float, float]:
-        plan = Plan(["typical:0.95"], [], limit, tokens, 32, "auto", False, None, 0, None, None)
-        run, times = Run(Models(model, model, None), corpus, plan), [time.perf_counter()]
-        run.finish(lambda *_: times.append(time.perf_counter()))
+        setup = Setup(Models(model, model, None), corpus, Cutting(tokens, 32))
+        run, times = Run(setup, ["typical:0.95"], [], limit), [time.perf_counter()]
+        run.finish(None, None, None, lambda *_: times.append(time.perf_counter()))
         return len(run.passages), times[-1] - times[0], time.perf_counter() - times[-1]
 
     seconds(4, 4)

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from typica.sampling.functions import sample, truncate
     from typica.sampling.processor import LogitsProcessor
     from typica.sampling.registry import register
+    from typica.tuning.result import Tuning
+    from typica.tuning.tune import tune
 
 __version__ = "0.1.0"
 __all__ = [
@@ -29,6 +31,7 @@ __all__ = [
     "LogitsProcessor",
     "Model",
     "Scored",
+    "Tuning",
     "TypicaError",
     "compare",
     "export",
@@ -40,6 +43,7 @@ __all__ = [
     "score",
     "stream",
     "truncate",
+    "tune",
 ]
 
 # Imported on first use: PyTorch and transformers take seconds.
@@ -49,6 +53,7 @@ _HOMES = {
     "LogitsProcessor": "sampling.processor",
     "Model": "models.model",
     "Scored": "decoding.results",
+    "Tuning": "tuning.result",
     "compare": "evaluation.compare",
     "export": "engines.exporting",
     "generate": "decoding.generation",
@@ -58,6 +63,7 @@ _HOMES = {
     "score": "decoding.scoring",
     "stream": "decoding.generation",
     "truncate": "sampling.functions",
+    "tune": "tuning.tune",
 }
 
 

@@ -84,7 +84,7 @@ def test_other_settings_are_refused_and_nothing_is_lost(run, tmp_path, change, a
 
 def test_folders_that_cannot_be_used(run, tmp_path):
     run(limit=4)
-    with pytest.raises(TypicaError, match="no run of typica compare"):
+    with pytest.raises(TypicaError, match="no run of Typica"):
         run(out=tmp_path)
     with FileLock(tmp_path / "run/.lock"), pytest.raises(TypicaError, match="Another run"):
         run()

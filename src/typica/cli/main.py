@@ -16,6 +16,7 @@ from typica.cli.export import export
 from typica.cli.generate import generate
 from typica.cli.inspect import inspect
 from typica.cli.output import notes
+from typica.cli.tune import tune
 from typica.errors import TypicaError
 from typica.reports.cells import printable
 
@@ -24,7 +25,7 @@ MISTAKE, INTERRUPTED = 2, 130
 app = typer.Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
-for command in (generate, inspect, compare, export):
+for command in (generate, inspect, compare, tune, export):
     app.command()(command)
 
 

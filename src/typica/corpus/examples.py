@@ -39,6 +39,7 @@ class Corpus:
     name: str
     examples: list[Example]
     detokenized: bool
+    looks_tokenised: bool
     columns: str  # those that were read, if any
     notes: list[str]  # what was left out, and what looks wrong
 
@@ -82,9 +83,9 @@ def read_corpus(data: Data, columns: Columns, *, detokenize: bool = False) -> Co
     notes = skips.sentences()
     if not examples:
         raise InputError(" ".join([f"There is no human text in {name}; give documents, or references.", *notes]))
-    if not detokenize and tokenised.looks_tokenised(example.text for example in examples):
+    if is_tokenised := not detokenize and tokenised.looks_tokenised(example.text for example in examples):
         notes.append("The text looks tokenised, with spaces before its punctuation; --detokenize undoes that.")
-    return Corpus(name, examples, bool(detokenize), ", ".join(reader.layouts), notes)
+    return Corpus(name, examples, bool(detokenize), is_tokenised, ", ".join(reader.layouts), notes)
 
 
 def _items(data: Any) -> list[Any]:

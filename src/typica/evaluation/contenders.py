@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from typica.errors import StrategyError
+from typica.evaluation.task import Passage
 from typica.reports.results import HUMAN
 from typica.sampling.registry import OWN_RULES
 from typica.strategy import MOST_SWEPT, REGISTERED, Strategy, sweep
@@ -35,8 +36,8 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:12]
 
 
-def human_row(given: list[tuple[str, bool]]) -> Contender:
-    return Contender(HUMAN, HUMAN, given=given)
+def human_row(passages: Iterable[Passage]) -> Contender:
+    return Contender(HUMAN, HUMAN, given=[(passage.human, passage.capped) for passage in passages])
 
 
 def strategy_rows(texts: Iterable[str]) -> list[Contender]:

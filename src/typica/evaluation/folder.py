@@ -3,8 +3,8 @@
 import base64
 import json
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -99,10 +99,21 @@ def write_whole(file: Path, text: str) -> None:
         draft.replace(file)
 
 
+def remembered(file: Path | None, compute: Callable[[], Any]) -> Any:
+    """What an earlier run stored in `file` as JSON, or else the result of `compute`, which is stored there."""
+    if file is not None:
+        with suppress(OSError, ValueError):
+            return json.loads(file.read_bytes())
+    value = compute()
+    if file is not None:
+        write_whole(file, json.dumps(value))
+    return value
+
+
 def refuse_unusable(folder: Path) -> None:
     is_other = folder.is_dir() and not (folder / _SETTINGS).exists()
     if folder.is_file() or (is_other and any(not file.name.startswith(".") for file in folder.iterdir())):
-        raise InputError(f"{folder} holds something that is no run of typica compare; name a new or empty folder.")
+        raise InputError(f"{folder} holds something that is no run of Typica; name a new or empty folder.")
 
 
 @contextmanager
@@ -134,9 +145,12 @@ def _refuse_other_settings(file: Path, settings: dict[str, Any]) -> None:
         if run["format"] > FORMAT:
             raise InputError(f"{file.parent} was written by a newer Typica; upgrade, or name another folder.")
         stored = run["settings"]
-        changed = next((name for name in settings if not _is_same(stored.get(name), settings[name])), None)
+        names = ["command", *settings]
+        changed = next((name for name in names if not is_same(stored.get(name), settings.get(name))), None)
     except (AttributeError, KeyError, OSError, TypeError, UnicodeError, json.JSONDecodeError) as error:
         raise InputError(f"{file} is damaged ({first_line(error)}); name another folder.") from error
+    if changed == "command":
+        raise InputError(f"{file.parent} holds a run of typica {stored.get(changed, 'compare')}; name another folder.")
     if changed:
         before, now = (_in_words(side.get(changed)) for side in (stored, settings))
         difference = (
@@ -145,7 +159,7 @@ def _refuse_other_settings(file: Path, settings: dict[str, Any]) -> None:
         raise InputError(f"{file.parent} holds a run with {difference}; use the same, or name another folder.")
 
 
-def _is_same(stored: Any, given: Any) -> bool:
+def is_same(stored: Any, given: Any) -> bool:
     """Models and data are known by their content, since names and paths move."""
     if not isinstance(stored, dict) or not isinstance(given, dict):
         return bool(stored == given)

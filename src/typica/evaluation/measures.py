@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from typica.corpus.chat import Messages
 from typica.evaluation.folder import Scores, Written
 from typica.metrics.bleu import self_bleu_of
 from typica.metrics.frequency import COMMONEST, distinct_of, zipf_of
@@ -14,6 +15,7 @@ from typica.metrics.mauve import SEEDS, mauve_of
 from typica.metrics.repetition import LONGEST_LOOP, SPANS, looping_of, rep_of
 from typica.metrics.rouge import rouge1_of
 from typica.metrics.texts import Statistic, Texts, ratio
+from typica.metrics.uncertainty import Blocks
 from typica.reports.results import Column
 
 VARIANTS = {
@@ -32,6 +34,7 @@ class Sample:
 
     written: Sequence[Written]
     scores: Sequence[Scores]
+    prompts: Sequence[str | Messages] = ()
 
     @cached_property
     def texts(self) -> Texts:
@@ -51,7 +54,7 @@ class Measure(NamedTuple):
     scale: Literal["plain", "log", "share"] = "plain"
     most: float = np.inf
     least: float = 0
-    is_likeness: bool = False  # of a row to the human one, so that higher is closer
+    floor: Callable[[Sample, Blocks], float] | None = None  # for a figure that sets a row against the human one
 
 
 def _own(statistic: Callable[[Sample], Statistic]) -> Callable[[Sample, Sample], list[Statistic]]:
@@ -65,6 +68,15 @@ def _distinct(order: int) -> Measure:
 
 def _rouge(row: Sample, human: Sample) -> list[Statistic]:
     return [rouge1_of([text for text, _ in row.written], [text for text, _ in human.written])]
+
+
+def _mauve_floor(human: Sample, blocks: Blocks) -> float:
+    """The mean MAUVE of one half of the human texts against the other."""
+    values = []
+    for seed, (first, second) in enumerate(map(blocks.mixed_halves, range(10))):
+        (statistic,) = mauve_of(human.features[first], human.features[second], [seed])
+        values.append(statistic(first[first]))
+    return float(np.mean(values))
 
 
 MEASURES = [
@@ -99,13 +111,13 @@ MEASURES = [
     ),
     *map(_distinct, (1, 2, 3)),
     Measure(
-        Column("mauve", "MAUVE", 2, "Overlap with the human texts as a whole; 1 is the most"),
+        Column("mauve", "MAUVE", 2, "Overlap with the human texts as a whole; 1 is the most", better="higher"),
         lambda row, human: mauve_of(human.features, row.features),
         most=1,
-        is_likeness=True,
+        floor=_mauve_floor,
     ),
     Measure(
-        Column("rouge_1", "ROUGE-1", 3, "Words shared with the human text, as F1"), _rouge, most=1, is_likeness=True
+        Column("rouge_1", "ROUGE-1", 3, "Words shared with the human text, as F1", better="higher"), _rouge, most=1
     ),
     Measure(Column("length", "Length", 1, "Mean tokens in a text"), _own(lambda row: ratio(row.texts.lengths))),
 ]

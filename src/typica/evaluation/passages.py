@@ -80,14 +80,20 @@ def drawn_tokens(model: Model, task: Task) -> int:
     return len(lead_tokens(model)) + task.new_tokens + 1
 
 
-def draw_passages(model: Model, corpus: Corpus, task: Task, *, limit: int, seed: int, template: str | None) -> Drawn:
-    """Groups give a passage each in turn. A larger `limit` only adds passages at the end."""
+def draw_passages(
+    model: Model, corpus: Corpus, task: Task, *, limit: int, seed: int, template: str | None, half: int | None = None
+) -> Drawn:
+    """Groups give a passage each in turn. A larger `limit` only adds passages at the end.
+
+    The two values of `half`, 0 and 1, draw from different groups.
+    """
     if template is not None and "{prompt}" not in template:
         raise InputError("The template lacks {prompt}; put it where each prompt belongs.")
     queues, shuffle = _strata(model, corpus, task), random.Random(seed).shuffle
     for spans in queues:
         shuffle(spans)
     shuffle(queues)
+    queues = queues if half is None else queues[half::2]
 
     drawn: list[tuple[_Span, Passage]] = []
     skips, shortened = Skips(), 0
@@ -106,8 +112,9 @@ def draw_passages(model: Model, corpus: Corpus, task: Task, *, limit: int, seed:
         if len(drawn) == limit:
             break
     if len(drawn) < FEWEST_PASSAGES:
+        source = corpus.name if half is None else f"Half of {corpus.name}"
         raise InputError(
-            f"{corpus.name} gives {len(drawn)} passages of up to {task.new_tokens} tokens, and a comparison needs "
+            f"{source} gives {len(drawn)} passages of up to {task.new_tokens} tokens, and a comparison needs "
             f"{FEWEST_PASSAGES}; give more text, or lower --max-new-tokens. {' '.join(skips.sentences())}".strip()
         )
     passages, notes = _in_blocks(drawn)

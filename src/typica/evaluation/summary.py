@@ -6,8 +6,7 @@ from typing import Any
 import typica
 from typica.evaluation import plots
 from typica.evaluation.contenders import Contender, digest
-from typica.evaluation.folder import Log
-from typica.evaluation.measures import MEASURES, OF_REPLIES, TELLING_FOR_REPLIES, VARIANTS, Sample
+from typica.evaluation.measures import MEASURES, OF_REPLIES, TELLING_FOR_REPLIES, VARIANTS, Measure, Sample
 from typica.evaluation.tabulation import human_floor, tabulate
 from typica.evaluation.task import Passage, Task
 from typica.metrics.uncertainty import Blocks
@@ -18,14 +17,16 @@ _FEW_FOR_MAUVE = 500
 
 
 def summarise(
-    logs: dict[Contender, Log], passages: Sequence[Passage], task: Task, settings: dict[str, Any], notes: list[str]
+    rows: dict[Contender, Sample],
+    passages: Sequence[Passage],
+    task: Task,
+    settings: dict[str, Any],
+    notes: list[str],
+    leading: Sequence[Measure] = (),
 ) -> Report:
-    indices, blocks = range(len(passages)), Blocks([passage.group for passage in passages])
-    samples = {
-        row.name: Sample([log.texts[index] for index in indices], [log.scores[index] for index in indices])
-        for row, log in logs.items()
-    }
-    plugins = {rule: plugin for row in logs for rule, plugin in row.plugins.items()}
+    """`leading` are further columns, which come first."""
+    samples, blocks = {row.name: sample for row, sample in rows.items()}, Blocks([own.group for own in passages])
+    plugins = {rule: plugin for row in rows for rule, plugin in row.plugins.items()}
     signature = _signature(settings, len(passages), blocks.count)
     signature |= {f"plugin-{rule}": f"{file}#{digest(source)}" for rule, (file, source) in plugins.items()}
     table = Table(
@@ -33,11 +34,11 @@ def summarise(
         rows={name: {} for name in samples},
         floor={},
         headline=_headline(settings, task, len(passages)),
-        notes=[*notes, *(note for row in logs for note in row.notes), *_cautions(samples)],
+        notes=[*notes, *(note for row in rows for note in row.notes), *_cautions(samples)],
         signature=signature,
         plugins=dict(plugins.values()),
     )
-    for measure in (*MEASURES, *(OF_REPLIES if task.replies else ())):
+    for measure in (*leading, *MEASURES, *(OF_REPLIES if task.replies else ())):
         key = measure.column.key
         figures = tabulate(measure, samples, blocks, marks=task.replies or key not in TELLING_FOR_REPLIES)
         if figures:
@@ -46,7 +47,7 @@ def summarise(
                 table.floor[key] = floor
         for name, figure in figures.items():
             table.rows[name][key] = figure
-    strategies = {row.name: row.strategy for row in logs if row.strategy}
+    strategies = {row.name: row.strategy for row in rows if row.strategy}
     return Report(
         table,
         plots.charts(table, samples, strategies, replies=task.replies),

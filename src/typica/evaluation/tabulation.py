@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from typica.evaluation.measures import Measure, Sample
-from typica.metrics.mauve import mauve_of
 from typica.metrics.uncertainty import Blocks, Estimate, critical_value, is_farther, jackknife, share_interval
 from typica.reports.results import HUMAN, Figure
 
@@ -16,13 +15,13 @@ _HALVINGS = 20
 def tabulate(measure: Measure, samples: dict[str, Sample], blocks: Blocks, *, marks: bool = True) -> dict[str, Figure]:
     """Each row's figure, where it is defined."""
     human, count = samples[HUMAN], len(blocks.of_text)
-    rows = {name: sample for name, sample in samples.items() if name != HUMAN or not measure.is_likeness}
+    rows = {name: sample for name, sample in samples.items() if name != HUMAN or not measure.column.better}
     estimates = {name: jackknife(measure.statistics(sample, human), blocks) for name, sample in rows.items()}
     figures = {name: _figure(measure, own, count) for name, own in estimates.items() if math.isfinite(own.value)}
     if measure.scale == "share":  # where all texts agree the jackknife sees no doubt, yet one more could differ
         estimates = {name: replace(own, own_variance=1 / count**2) for name, own in estimates.items()}
     rivals = {name: estimates[name] for name in figures if name != HUMAN}
-    if marks and len(rivals) > 1 and (measure.is_likeness or HUMAN in figures):
+    if marks and len(rivals) > 1 and (measure.column.better or HUMAN in figures):
         figures |= _marked(measure, figures, rivals, estimates.get(HUMAN))
     return figures
 
@@ -40,7 +39,10 @@ def _marked(
     measure: Measure, figures: dict[str, Figure], rivals: dict[str, Estimate], aim: Estimate | None
 ) -> dict[str, Figure]:
     """The closest is picked after the fact, so every pair counts as a test."""
-    best = min(rivals, key=lambda name: -rivals[name].value if aim is None else abs(rivals[name].value - aim.value))
+    sign = -1 if measure.column.better == "higher" else 1
+    best = min(
+        rivals, key=lambda name: sign * rivals[name].value if aim is None else abs(rivals[name].value - aim.value)
+    )
     marked = {best: replace(figures[best], mark="closest")}
     for name in rivals.keys() - {best}:
         farther, gap = is_farther(rivals[name], rivals[best], aim, math.comb(len(rivals), 2))
@@ -52,20 +54,11 @@ def _marked(
 
 def human_floor(measure: Measure, human: Sample, blocks: Blocks) -> float | None:
     """The gap that two human samples of the run's size stay within 19 times in 20, from the gaps between halves."""
-    if measure.is_likeness:
-        return _mauve_floor(human, blocks) if measure.column.key == "mauve" else None
+    if measure.column.better:
+        return measure.floor(human, blocks) if measure.floor else None
     (statistic,), squares = measure.statistics(human, human), []
     for first, second in map(blocks.halves, range(_HALVINGS)):
         squares.append((statistic(first) - statistic(second)) ** 2 * first.mean())
     gap = critical_value(blocks.count) * math.sqrt(np.mean(squares))
     gap *= math.exp(min(statistic(blocks.of_text >= 0), 700)) if measure.scale == "log" else 1
     return gap if math.isfinite(gap) else None
-
-
-def _mauve_floor(human: Sample, blocks: Blocks) -> float:
-    """The mean MAUVE of one half of the human texts against the other."""
-    values = []
-    for seed, (first, second) in enumerate(map(blocks.mixed_halves, range(_HALVINGS // 2))):
-        (statistic,) = mauve_of(human.features[first], human.features[second], [seed])
-        values.append(statistic(first[first]))
-    return float(np.mean(values))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from typica.metrics.texts import Sequences, Statistic, Texts, ratio
+from typica.metrics.texts import Floats, Sequences, Statistic, Texts, ratio
 
 SPANS = (16, 32, 128)
 LONGEST_LOOP = 90
@@ -22,11 +22,16 @@ def looping(seqs: Sequences) -> float:
 
 
 def rep_of(texts: Texts) -> Statistic:
+    return ratio(repeats(texts), texts.lengths)
+
+
+def repeats(texts: Texts) -> Floats:
+    """Each text's REP times its length."""
     places = np.argsort(texts.tokens, kind="stable")
     before, after = places[:-1], places[1:]
     again = (texts.tokens[before] == texts.tokens[after]) & (texts.owners[before] == texts.owners[after])
     spans_met = ((after - before)[again, None] <= SPANS).mean(1)
-    return ratio(np.bincount(texts.owners[after[again]], spans_met, len(texts)), texts.lengths)
+    return np.bincount(texts.owners[after[again]], spans_met, len(texts)).astype(np.float64)
 
 
 def looping_of(texts: Texts) -> Statistic:

@@ -90,7 +90,7 @@ def share_interval(share: Estimate, texts: int) -> tuple[float, float]:
 def is_farther(other: Estimate, best: Estimate, aim: Estimate | None, tests: int) -> tuple[bool, float]:
     """Whether `other` surely lies farther from `aim` than `best` does, and if not, the gap that would show.
 
-    With no `aim`, higher is better.
+    With no `aim`, whether the two differ at all.
     """
     # |other - aim| > |best - aim| exactly when these two have the same sign.
     contrasts = [other - best] if aim is None else [other - best, other + best - aim - aim]

@@ -3,12 +3,12 @@
 import re
 from typing import NamedTuple
 
-from typica.reports.results import Column, Figure, Table
+from typica.reports.results import Column, Figure, Table, Verdict
 
 MARKS = {"closest": "●", "tied": "○", None: ""}
 FLOOR, RESOLUTION = "human vs human", "could show"
 LEGEND = {
-    FLOOR: "the gap that two human samples of this size stay within 19 times in 20; for MAUVE, that of two halves",
+    FLOOR: "± is the gap that two human samples of this size stay within 19 times in 20, and a bare figure is theirs",
     RESOLUTION: "the difference from the closest that this sample would have shown, where it showed none",
 }
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -46,7 +46,7 @@ def footer(table: Table) -> dict[str, list[Cell]]:
     def floor(column: Column) -> Cell:
         if column.key not in table.floor:
             return Cell("")
-        return Cell(("" if column.key == "mauve" else "±") + column.shown(table.floor[column.key]))
+        return Cell(("" if column.better else "±") + column.shown(table.floor[column.key]))
 
     def resolution(column: Column) -> Cell:
         gaps = [own.could_show for row in table.rows.values() if (own := row.get(column.key)) and own.could_show]
@@ -54,6 +54,25 @@ def footer(table: Table) -> dict[str, list[Cell]]:
 
     rows = {FLOOR: [*map(floor, table.columns)], RESOLUTION: [*map(resolution, table.columns)]}
     return {name: cells for name, cells in rows.items() if any(cell.value for cell in cells)}
+
+
+FAMILY_COLUMNS = ("Family", "Its best", "Passages", "Distance", "Reach %")
+FAMILY_LEGEND = (
+    "Weaker settings left the search after fewer passages, on which any distance reads higher. "
+    "Reach is the share of the human tokens that a setting could have written."
+)
+
+
+def families(verdict: Verdict) -> list[list[str]]:
+    return [
+        [own.family, own.strategy, f"{own.passages:,}", f"{own.distance:.2f}", f"{100 * own.reach:.0f}"]
+        for own in verdict.families
+    ]
+
+
+def findings(verdict: Verdict) -> list[str]:
+    ties = [f"The search could not tell it from {', '.join(verdict.ties)}."] if verdict.ties else []
+    return [f"{verdict.best} won the search.", *verdict.findings, *ties]
 
 
 def legend(table: Table, closest: str = MARKS["closest"], tied: str = MARKS["tied"]) -> list[str]:

@@ -50,9 +50,16 @@ def drawn(chart: Chart) -> str:
 def _draw(axes: Axes, panel: Panel, colours: dict[str, str]) -> None:
     for line in panel.lines:
         colour, is_human = colours[line.label], line.label == HUMAN
-        width, marker = 2 if is_human else 1.3, "o-" if line.band else "-"
+        width, marker = 2 if is_human else 1.3, "o" if line.dots else "o-" if line.band else "-"
         axes.plot(
-            line.x, line.y, marker, color=colour, linewidth=width, markersize=3.5, gid=line.label, zorder=1 + width
+            line.x,
+            line.y,
+            marker,
+            color=colour,
+            linewidth=width,
+            markersize=6 if line.dots else 3.5,
+            gid=line.label,
+            zorder=1 + width,
         )
         if line.band:
             lows, highs = zip(*line.band, strict=True)

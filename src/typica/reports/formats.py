@@ -9,7 +9,7 @@ from typing import Any
 
 from typica.reports import cells
 from typica.reports.cells import Cell
-from typica.reports.results import Inspection, Table
+from typica.reports.results import Inspection, Table, Verdict
 
 _LATEX = {
     **{character: "\\" + character for character in "#$%&_{}"},
@@ -38,6 +38,11 @@ def inspection_as_dict(inspection: Inspection) -> dict[str, Any]:
         "perplexity": inspection.perplexity,
         "tokens": [{**token._asdict(), "epsilon": token.epsilon} for token in inspection.tokens],
     }
+
+
+def verdict_as_dict(verdict: Verdict) -> dict[str, Any]:
+    fields = {name: getattr(verdict, name) for name in ("best", "advised", "ties", "exports", "search_tokens")}
+    return fields | {"families": [family._asdict() for family in verdict.families]}
 
 
 def as_csv(table: Table) -> str:

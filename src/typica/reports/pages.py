@@ -36,6 +36,7 @@ def comparison_page(report: Report) -> tuple[str, dict[str, str]]:
         footer=cells.footer(table),
         legend=cells.legend(table),
         marks=cells.MARKS,
+        words=cells,
         charts=[(chart, _inline(drawings[chart.name])) for chart in report.charts],
         samples=range(min(SAMPLES, len(report.prompts))),
     )

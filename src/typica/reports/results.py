@@ -13,6 +13,7 @@ class Column(NamedTuple):
     digits: int
     meaning: str
     percent: bool = False
+    better: Literal["higher", "lower"] | None = None  # for a figure that sets a row against the human one
 
     def shown(self, value: float) -> str:
         value *= 100 if self.percent else 1
@@ -59,6 +60,7 @@ class Line(NamedTuple):
     x: list[float]
     y: list[float]
     band: list[tuple[float, float]] | None = None
+    dots: bool = False  # alone, with no line through them
 
 
 class Panel(NamedTuple):
@@ -78,12 +80,36 @@ class Chart(NamedTuple):
     panels: list[Panel]
 
 
+class FamilyBest(NamedTuple):
+    family: str
+    strategy: str
+    passages: int  # of the search's, that it lasted for
+    distance: float  # on those
+    reach: float  # the share of human tokens that it could have written
+
+
+class Verdict(NamedTuple):
+    best: str
+    advised: str
+    findings: list[str]
+    ties: list[str]
+    families: list[FamilyBest]
+    exports: dict[str, dict[str, object]]  # of the advised strategy, by engine
+    effort: str
+    search_tokens: int
+
+    @property
+    def advice(self) -> str:
+        return f"Use {self.best}" if self.advised == self.best else f"Keep {self.advised}"
+
+
 class Report(NamedTuple):
     table: Table
     charts: list[Chart]
     prompts: list[Any]
     texts: dict[str, list[str]]  # by row
     shown: list[str]  # the rows whose samples stand side by side
+    verdict: Verdict | None = None  # of a search, whose winner the table checks
 
 
 class Token(NamedTuple):

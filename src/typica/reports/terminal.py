@@ -1,6 +1,7 @@
 """Results in a terminal."""
 
 import io
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -14,7 +15,7 @@ from rich.text import Text
 
 from typica.reports import cells
 from typica.reports.cells import MARKS, Cell, printable
-from typica.reports.results import HUMAN, Inspection, Table
+from typica.reports.results import HUMAN, Inspection, Table, Verdict
 from typica.reports.tints import LABELS, tint, visible
 
 _STYLES = {"closest": "bold green", "tied": "green", None: ""}
@@ -71,6 +72,27 @@ class TableView:
             places.append(place)
             left -= width
         yield places
+
+
+@dataclass(frozen=True)
+class VerdictView:
+    """The advice comes last, where a terminal leaves the reader."""
+
+    verdict: Verdict
+    held_out: Table
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        grid = _grid()
+        for place, label in enumerate(cells.FAMILY_COLUMNS):
+            grid.add_column(label, justify="left" if place < 2 else "right", overflow="fold")
+        for row in cells.families(self.verdict):
+            grid.add_row(*map(Text, row))
+        yield from (Text(self.verdict.effort, "bold"), "", grid, "", Text(cells.FAMILY_LEGEND, "dim"), "")
+        yield from (Text("On passages that the search never saw", "bold"), TableView(self.held_out), "")
+        yield from map(Text, cells.findings(self.verdict))
+        yield from ("", Text(self.verdict.advice, "bold green"))
+        for engine, settings in self.verdict.exports.items():
+            yield from ("", Text(f"For {engine}:", "dim"), Text(json.dumps(settings)))
 
 
 def _text(cell: Cell) -> Text:

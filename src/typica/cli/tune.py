@@ -1,0 +1,116 @@
+"""`typica tune`."""
+
+import json
+from typing import Annotated
+
+from typer import Option
+
+from typica.cli import options, passages
+from typica.cli.output import Output, notes
+from typica.cli.progress import forecasting
+from typica.corpus.columns import Columns
+from typica.defaults import DEFAULT_BUDGET, DEFAULT_MODEL
+from typica.errors import InputError
+from typica.evaluation.folder import refuse_unusable
+
+_SEARCH = "The search"
+
+
+def tune(
+    data: passages.Sources,
+    budget: Annotated[str | None, Option(metavar="TIME", help="About how long to take.", show_default="5m")] = None,
+    engine: Annotated[
+        str | None, Option(metavar="NAME", help="Search only what transformers, llama.cpp or vllm can run.")
+    ] = None,
+    baseline: Annotated[
+        str | None, Option(metavar="STEPS", help="Your present strategy, which is advised unless it is beaten.")
+    ] = None,
+    out: passages.Folder = None,
+    as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+    seed: passages.Seed = 0,
+    ray: passages.Ray = None,
+    family: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="temperature, top-k, top-p, typical, min-p or eta.",
+            show_default="all",
+            rich_help_panel=_SEARCH,
+        ),
+    ] = None,
+    strategy: Annotated[
+        list[str] | None,
+        Option(
+            "-s",
+            "--strategy",
+            metavar="SWEEP",
+            help="Search this too, such as top-a:0.1..0.9/9.",
+            rich_help_panel=_SEARCH,
+        ),
+    ] = None,
+    weight: Annotated[
+        list[str] | None,
+        Option(metavar="FIGURE=N", help="Of surprisal, rep, unlikely, overlap or length.", rich_help_panel=_SEARCH),
+    ] = None,
+    plugin: options.Plugins = None,
+    limit: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            help="Passages to search on, and to hold out, whatever the budget.",
+            rich_help_panel=passages.CUTTING,
+        ),
+    ] = None,
+    max_new_tokens: passages.MaxNewTokens = None,
+    prompt_tokens: passages.PromptTokens = None,
+    mode: passages.Mode = "auto",
+    chat: passages.Chat = False,
+    template: passages.Template = None,
+    prompt_column: passages.PromptColumn = None,
+    reference_column: passages.ReferenceColumn = None,
+    text_column: passages.TextColumn = None,
+    group_by: passages.GroupBy = None,
+    detokenize: passages.Detokenize = False,
+    allow_tokenized: Annotated[
+        bool,
+        Option("--allow-tokenized", help="Take text that looks tokenised as it is.", rich_help_panel=passages.READING),
+    ] = False,
+    model: options.ModelName = DEFAULT_MODEL,
+    precision: options.Precision = "auto",
+    device: options.Device = "auto",
+) -> None:
+    """Find the strategy under which a model writes most like a human text."""
+    for path in plugin or ():
+        options.run_plugin(path)
+    seconds, weights = options.seconds(budget) or DEFAULT_BUDGET, dict(map(_weight, weight or ()))
+    if out:
+        refuse_unusable(out)
+    corpus = passages.read(data, Columns(prompt_column, reference_column, text_column, group_by), detokenize)
+
+    with notes.status("Starting"):
+        from typica.evaluation.setup import Cutting, Setup
+        from typica.evaluation.worker import Models
+        from typica.loading import load
+        from typica.tuning.run import Aim, Run
+
+    loaded = load(model, device=device, precision=precision)
+    setup = Setup(
+        Models(loaded, loaded, None), corpus, Cutting(max_new_tokens, prompt_tokens, mode, chat, template, seed)
+    )
+    run = Run(setup, Aim(family or None, strategy or [], engine, baseline, weights, allow_tokenized), limit)
+    passages.announce(corpus)
+    with forecasting("Tuning") as progress:
+        tuning = run.finish(out, seconds, ray, progress)
+    if as_json:
+        Output(None, ()).write(json.dumps(tuning.to_dict()) + "\n")
+    else:
+        Output(None, ()).show(tuning)
+    passages.point_to(out)
+
+
+def _weight(text: str) -> tuple[str, float]:
+    name, _, number = text.partition("=")
+    try:
+        return name.strip().lower(), float(number)
+    except ValueError as error:
+        raise InputError(f"A weight is written as in rep=2, not {text!r}.") from error

@@ -1,0 +1,1 @@
+"""Find the settings under which a model writes most like a human text."""

@@ -1,0 +1,55 @@
+"""`tune`."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from typica.corpus.columns import Columns
+from typica.corpus.examples import Data, read_corpus
+from typica.decoding.arguments import as_texts
+from typica.defaults import DEFAULT_BUDGET
+from typica.evaluation.setup import Cutting, Setup, checked_budget
+from typica.evaluation.worker import Models
+from typica.models.model import Model, require_model
+from typica.tuning.result import Tuning
+from typica.tuning.run import Aim, Run
+
+
+def tune(
+    model: Model,
+    data: Data,
+    *,
+    budget: float = DEFAULT_BUDGET,
+    limit: int | None = None,
+    engine: str | None = None,
+    baseline: str | None = None,
+    families: str | Iterable[str] | None = None,
+    strategies: str | Iterable[str] = (),
+    weights: Mapping[str, float] | None = None,
+    max_new_tokens: int | None = None,
+    prompt_tokens: int | None = None,
+    mode: str = "auto",
+    chat: bool = False,
+    template: str | None = None,
+    prompt_column: str | None = None,
+    reference_column: str | None = None,
+    text_column: str | None = None,
+    group_by: str | None = None,
+    detokenize: bool = False,
+    allow_tokenized: bool = False,
+    seed: int = 0,
+    out: str | os.PathLike[str] | None = None,
+    ray: str | None = None,
+) -> Tuning:
+    """Find the strategy under which `model` writes most like `data`, and check it on passages held out.
+
+    `budget`, in seconds, sets how many passages are used; `limit` sets that number itself, so that the result
+    doesn't depend on the machine's speed. `strategies` are sweeps to search as well. docs/tune.md explains the rest.
+    """
+    models = Models(require_model(model, "tune"), model, None)
+    corpus = read_corpus(data, Columns(prompt_column, reference_column, text_column, group_by), detokenize=detokenize)
+    setup = Setup(models, corpus, Cutting(max_new_tokens, prompt_tokens, mode, chat, template, seed))
+    named = None if families is None else as_texts("families", families)
+    aim = Aim(named, as_texts("strategies", strategies), engine, baseline, weights, allow_tokenized)
+    folder, seconds = None if out is None else Path(out), checked_budget(budget) or DEFAULT_BUDGET
+    return Run(setup, aim, limit).finish(folder, seconds, ray, lambda *_: None)
