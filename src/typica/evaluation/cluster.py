@@ -1,13 +1,13 @@
 """Jobs on Ray actors that each load the models once: one for each GPU or, with none, for each machine."""
 
 import logging
-import os
 import re
 import socket
 import sys
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -18,6 +18,7 @@ from typica.errors import InputError, ModelError, TypicaError, first_line
 from typica.evaluation.folder import is_same
 from typica.evaluation.setup import identity
 from typica.evaluation.worker import Done, Job, Models, Worker
+from typica.models.model import Model
 from typica.sampling.registry import OWN_RULES
 from typica.strategy import REGISTERED
 
@@ -35,7 +36,7 @@ class _Hand:
         OWN_RULES.update(rules[0])
         REGISTERED.update(rules[1])
         try:
-            writer, judge, mauve = (own and _loaded(own) for own in wanted)
+            writer, judge, mauve = map(_loaded, wanted)
         except TypicaError as error:
             return ModelError(f"On a machine of the cluster: {error}")
         self.models, self.workers = Models(writer, judge or writer, mauve), dict[Any, Worker]()
@@ -51,7 +52,14 @@ class _Hand:
             return error
 
 
-def _loaded(wanted: dict[str, Any]) -> Any:
+def _described(model: Model) -> dict[str, Any]:
+    folder = Path(model.name).expanduser()
+    return identity(model) | ({"name": str(folder.resolve())} if folder.is_dir() else {})
+
+
+def _loaded(wanted: dict[str, Any] | None) -> Any:
+    if wanted is None:
+        return None
     model = typica.load(wanted["name"], precision=wanted["precision"])
     if not is_same(wanted, identity(model)):
         raise ModelError(f"{model.name} is another model than here; save this one where every machine reads it.")
@@ -63,9 +71,7 @@ class Cluster:
 
     def __init__(self, models: Models) -> None:
         judge = None if models.judge is models.writer else models.judge
-        self.wanted = [model and identity(model) for model in (models.writer, judge, models.mauve)]
-        for own in filter(None, self.wanted):
-            own["name"] = os.path.abspath(own["name"]) if os.path.isdir(own["name"]) else own["name"]  # noqa: PTH100, PTH112
+        self.wanted = [_described(model) if model else None for model in (models.writer, judge, models.mauve)]
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         shapes = [{"num_gpus": 1, "num_cpus": 0} for node in nodes for _ in range(int(node.get("GPU", 0)))]
         shapes = shapes or [{"num_cpus": int(node["CPU"])} for node in nodes if node.get("CPU", 0) >= 1]

@@ -79,7 +79,8 @@ def _panels(candidates: Sequence[Candidate], outcome: Outcome, passages: Sequenc
 
     human = outcome.prior.distance.human[:, figure]
     mean = jackknife([lambda subset: float(human[subset].mean())], Blocks([own.group for own in passages]))
-    level = Figure(*shown([mean.value, mean.value - mean.margin(), mean.value + mean.margin()]))
+    value, low, high = shown([mean.value, mean.value - mean.margin(), mean.value + mean.margin()])
+    level = Figure(value, low, high)
     panels = []
     for family in dict.fromkeys(candidate.family for candidate in candidates):
         entrants = [number for number in outcome.ranking if candidates[number].family == family]
