@@ -19,7 +19,7 @@ from typica.metrics.bleu import bleu_against_the_rest
 from typica.metrics.texts import Texts
 
 TEXTS, TOKENS, NLTK_SAMPLE = 5000, 200, 5
-PASSAGES = (32, 320)
+PASSAGES = (20, 200)
 
 
 def run(setting: Setting) -> None:

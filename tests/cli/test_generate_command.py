@@ -65,6 +65,10 @@ def test_strategies_and_samples_are_headed(run):
     assert headings == ["greedy · sample 1", "greedy · sample 2", "pure · sample 1", "pure · sample 2"]
 
 
+def test_two_strategies_that_write_the_same_say_why(run):
+    assert "As greedy wrote it" in run("a", "-s", "greedy", "-s", "top-k:1")[2]
+
+
 def test_a_plugin_and_an_output_file(run, tmp_path):
     rule = "import typica\n@typica.register('rarest')\ndef rarest(log_probs):\n    return -1e4 * log_probs\n"
     (tmp_path / "rule.py").write_text(rule)

@@ -24,6 +24,7 @@ class Presenter:
         self.output, self.prompts, self.seed = output, prompts, seed
         self.as_json, self.echo, self.several = as_json, echo, several
         self.shown = 0
+        self.firsts: dict[str, str] = {}  # the strategy that first wrote a single text
 
     def show(self, request: Request) -> None:
         began = time.perf_counter()
@@ -43,6 +44,10 @@ class Presenter:
             self.output.write(piece)
             if result:
                 self.output.write("\n")
+                if (first := self.firsts.setdefault(result.text, str(request.strategy))) != str(request.strategy):
+                    notes.print(
+                        f"As {first} wrote it: with one seed, strategies part only where their rules do.", style="dim"
+                    )
                 yield result
 
     def _batch(self, request: Request) -> Iterator[Generation]:
