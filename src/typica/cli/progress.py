@@ -37,7 +37,8 @@ def forecasting(description: str, budget: float | None = None) -> Iterator[Calla
         if not said and done > before and (spent := time.monotonic() - began) > _FORECAST_AFTER:
             said, left = True, spent * (total - done) / (done - before)
             stops = f"; it stops near the budget of {in_words(budget)}" if budget and budget < left else ""
-            notes.print(f"About {in_words(left)} to go{stops}.", style="dim")
+            if left > _FORECAST_AFTER:
+                notes.print(f"About {in_words(left)} to go{stops}.", style="dim")
 
     with progress_bar() as bar:
         task = bar.add_task(description, total=None)
