@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.setting import GPT2, SMOL, Setting
 
-NAMES = ("sampling", "generation", "fidelity", "memory", "search", "metrics", "intervals")
+NAMES = ("sampling", "generation", "fidelity", "memory", "search", "metrics", "intervals", "tuning")
 
 
 def main() -> None:

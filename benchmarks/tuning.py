@@ -1,0 +1,119 @@
+"""Whether `tune` finds a setting that was planted, and the best of a full grid. Nothing here is timed."""
+
+from pathlib import Path
+
+import numpy as np
+
+import typica
+from benchmarks.setting import GPT2, WORKSHOP, Setting
+from benchmarks.timing import heading, row
+from typica.corpus.columns import Columns
+from typica.corpus.examples import read_corpus
+from typica.evaluation.contenders import Contender, digest, human_row, strategy_rows
+from typica.evaluation.crew import Alone
+from typica.evaluation.measures import Sample
+from typica.evaluation.setup import Cutting, Setup
+from typica.evaluation.work import Work
+from typica.evaluation.worker import Models
+from typica.models.model import Model
+from typica.reports.results import HUMAN, Figure
+from typica.tuning.candidates import GRIDS
+from typica.tuning.distance import Distance, checked_weights
+
+PLANTED = ("top-p:0.8", "temperature:1.1+top-k:40", "typical:0.5")
+PROMPT_TOKENS, NEW_TOKENS, PASSAGES = 16, 64, 96
+LENGTHS = {"prompt_tokens": PROMPT_TOKENS, "max_new_tokens": NEW_TOKENS}
+GRID = [
+    *(f"temperature:{value:g}" for value in GRIDS["temperature"][10:49:3]),
+    *(f"{family}:{value:g}" for family in ("top-k", "top-p", "typical") for value in GRIDS[family][7:]),
+    *(f"{family}:{value:g}" for family in ("min-p", "eta") for value in GRIDS[family][:13]),
+]
+
+
+def run(setting: Setting) -> None:
+    model = typica.load(GPT2, device="cpu")
+    decode = model.codec.tokenizer.batch_decode
+    texts = decode(setting.passages(model.codec.tokenizer, 2 * PASSAGES, PROMPT_TOKENS + NEW_TOKENS + 8))
+    prompts = [passage.prompt for passage in _setup(model, texts).draw(2 * PASSAGES).passages]
+    planted = {strategy: _plant(model, prompts, strategy) for strategy in PLANTED}
+    heading("Planted settings, on passages held out", "Planted", "Found", "Perplexity", "Planted", "REP", "Planted")
+    for strategy, pairs in planted.items():
+        found = typica.tune(model, pairs, limit=PASSAGES, max_new_tokens=NEW_TOKENS, out=_folder(model, pairs))
+        best, truth = found.held_out.rows[found.best], found.held_out.rows[HUMAN]
+        figures = (
+            f"{own[key].value:.{digits}f}" for key, digits in (("perplexity", 2), ("rep", 3)) for own in (best, truth)
+        )
+        row(strategy, found.best, *figures)
+    _spoil(model, PLANTED[0], planted[PLANTED[0]])
+    _grid(model, texts)
+
+
+def _plant(model: Model, prompts: list, strategy: str) -> list[dict[str, str]]:
+    """The seed is not the search's. A few spare tokens allow for texts that tokenise shorter than they were drawn."""
+    length = NEW_TOKENS + 4
+    results = typica.generate(model, prompts, strategy, min_new_tokens=length, max_new_tokens=length, seed=1)
+    return [{"prompt": prompt, "reference": result.text} for prompt, result in zip(prompts, results, strict=True)]
+
+
+def _spoil(model: Model, strategy: str, pairs: list[dict[str, str]]) -> None:
+    work = _work(_setup(model, pairs), _folder(model, pairs))
+    same, loops, gibberish = (
+        [written.text for written in sample.written]
+        for sample in _samples(work, strategy_rows([strategy, "greedy", "temperature:1.1"]))
+    )
+    spoilt = {
+        "The planted setting": same,
+        "Half loops, half gibberish": [
+            pair[index % 2] for index, pair in enumerate(zip(loops, gibberish, strict=True))
+        ],
+        "Stopped halfway": [text[: len(text) // 2].rpartition(" ")[0] for text in same],
+        "Shuffled across prompts": same[1:] + same[:1],
+    }
+    given = [Contender(name, digest(own), given=[(text, False) for text in own]) for name, own in spoilt.items()]
+    heading(f"Texts set against those of {strategy}", "Texts", "Perplexity", "Distance")
+    distance = _distance(work)
+    for name, sample in zip(spoilt, _samples(work, given), strict=True):
+        perplexity = np.exp(np.concatenate([scores.surprisals for scores in sample.scores]).mean())
+        row(name, f"{perplexity:.1f}", f"{distance.statistic(sample)(sample.texts.everything):.2f}")
+
+
+def _grid(model: Model, texts: list[str]) -> None:
+    """Every setting meets all the passages that the search may use. The two winners then meet on the others."""
+    folder = _folder(model, texts)
+    work = _work(_setup(model, texts), folder)
+    distance, samples = _distance(work), dict(zip(GRID, _samples(work, strategy_rows(GRID)), strict=True))
+    best = min(GRID, key=lambda name: distance.statistic(samples[name])(samples[name].texts.everything))
+    tokens = sum(int(sample.texts.lengths.sum()) for sample in samples.values())
+    found = typica.tune(model, texts, limit=PASSAGES, baseline=best, out=folder, **LENGTHS)
+    spent, rows = found.to_dict()["search_tokens"], found.held_out.rows
+    heading(f"Beside a grid of {len(GRID)} settings", "Method", "Winner", "Held-out distance", "Tokens", "Share")
+    row("Grid", best, _shown(rows[best]["distance"]), f"{tokens:,}", "")
+    row("tune", found.best, _shown(rows[found.best]["distance"]), f"{spent:,}", f"{spent / tokens:.1%}")
+
+
+def _setup(model: Model, data: list) -> Setup:
+    return Setup(Models(model, model, None), read_corpus(data, Columns()), Cutting(**LENGTHS))
+
+
+def _folder(model: Model, data: list) -> Path:
+    """So that a run that was stopped goes on."""
+    return WORKSHOP / "tuning" / digest(model.precision, data, LENGTHS)
+
+
+def _work(setup: Setup, folder: Path) -> Work:
+    return Work(setup, setup.draw(PASSAGES, half=0).passages, folder.with_suffix(".rows"), Alone())
+
+
+def _samples(work: Work, rows: list[Contender]) -> list[Sample]:
+    passages = range(len(work.worker.passages))
+    work.complete(dict.fromkeys(rows, passages), lambda *_: None)
+    return [work.sample(own, passages) for own in rows]
+
+
+def _distance(work: Work) -> Distance:
+    (human,) = _samples(work, [human_row(work.worker.passages)])
+    return Distance(human, checked_weights(None, replies=False))
+
+
+def _shown(figure: Figure) -> str:
+    return f"{figure.value:.2f} ({figure.low:.2f}–{figure.high:.2f})"
