@@ -14,6 +14,7 @@ from typica.evaluation.measures import Sample
 from typica.evaluation.setup import Setup
 from typica.evaluation.task import Passage
 from typica.evaluation.worker import Done, Job, Worker
+from typica.models.model import Model
 
 Progress = Callable[[float, float], None]  # work done, and in all
 
@@ -22,10 +23,14 @@ _READ_TOGETHER = 8
 _READING = 0.5  # the cost of reading a token, where writing one costs 1
 
 
+def round_size(model: Model) -> int:
+    return _CPU_ROWS if model.device.type == "cpu" else ACCELERATOR_ROWS
+
+
 class Work:
     def __init__(self, setup: Setup, passages: Sequence[Passage], folder: Path | None, crew: Crew) -> None:
         self.worker, self.folder, self.crew = Worker(setup.models, setup.task, passages, setup.seed), folder, crew
-        self.round_size = _CPU_ROWS if setup.models.writer.device.type == "cpu" else ACCELERATOR_ROWS
+        self.round_size = round_size(setup.models.writer)
         self.logs: dict[str, Log] = {}
 
     def sample(self, row: Contender, indices: range) -> Sample:

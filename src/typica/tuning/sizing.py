@@ -2,31 +2,27 @@
 
 import time
 
-from typica.decoding.generation import generate
+from typica.decoding.generation import warm_up
+from typica.evaluation.contenders import strategy_rows
+from typica.evaluation.crew import Alone
 from typica.evaluation.setup import Setup
+from typica.evaluation.work import Work, round_size
 
 FEWEST, MOST = 16, 2048
-_TIMED_PROMPTS, _TIMED_TOKENS = 16, 8
-_SPARE = 0.85  # of the budget; the rest is for longer contexts, scoring and the report
+_SPARE = 0.9  # of the budget; the rest is for loading and the report
 
 
 def seconds_a_text(setup: Setup) -> float:
-    model, task = setup.models.writer, setup.task
-    passages = setup.draw(_TIMED_PROMPTS, half=0).passages
-    prompts = [passage.prompt for passage in passages]
+    """Time whole texts, written and scored, in half a batch, as the search's batches are on average.
 
-    def timed(count: int, tokens: int) -> float:
-        began = time.perf_counter()
-        generate(
-            model, prompts[:count], "top-p:0.9", max_new_tokens=tokens, min_new_tokens=tokens, seed=0, chat=task.chat
-        )
-        return (time.perf_counter() - began) / count
-
-    timed(1, 2)  # the kernels compile or load
-    tokens = min(_TIMED_TOKENS, task.new_tokens)
-    reading, longer = timed(len(prompts), 1), timed(len(prompts), 1 + tokens)
-    usual = max(len(task.tokenised(model, passage.prompt, passage.human)[1]) for passage in passages)
-    return reading + max(longer - reading, 0) / tokens * usual
+    A few tokens would not do: later ones cost more, and a library's first calls outweigh them.
+    """
+    passages = setup.draw(round_size(setup.models.writer) // 2, half=0).passages
+    work = Work(setup, passages, None, Alone())
+    warm_up(setup.models.writer)
+    began = time.perf_counter()
+    work.complete(dict.fromkeys(strategy_rows(["top-p:0.95"]), range(len(passages))), lambda *_: None)
+    return (time.perf_counter() - began) / len(passages)
 
 
 def passages_within(budget: float, seconds_a_passage: float) -> int:
