@@ -142,6 +142,22 @@ def test_an_engine_limits_the_search(tune):
     assert any("too few to tell" in note for note in found.held_out.notes)
 
 
+def test_exports_can_be_copied_whole_and_a_missing_one_is_explained(tune):
+    found = tune(planted("typical:0.5"), families="typical", limit=8)
+    lines = str(found).splitlines()
+    assert json.loads(lines[lines.index("For transformers:") + 1]) == typica.export(found.best, "transformers")
+    assert any(line.endswith(found.held_out.signature) for line in lines)
+    assert f"{found.best} can't be exported: vllm" in str(found)
+    assert f"{found.best} can&#39;t be exported: vllm" in found.held_out.to_html()
+
+
+def test_the_findings_agree_with_the_tables_marks(tune):
+    found = tune(planted("top-k:10"), baseline="top-k:20")
+    marks = {name: row["distance"].mark for name, row in found.held_out.rows.items() if name != "human"}
+    assert marks.pop(found.best) == "closest"
+    assert {name: f"it beats {name}" in str(found) for name in marks} == {name: not own for name, own in marks.items()}
+
+
 def test_it_resumes_to_the_same_result_with_the_size_it_chose(tune, tmp_path):
     run = partial(tune, planted("top-p:0.8"), limit=None, budget=0.01, out=tmp_path, families=["top-p", "eta"])
     first = run().to_dict()

@@ -40,7 +40,7 @@ class Output:
     def show(self, view: RenderableType) -> None:
         """Its text has been made printable already."""
         if self.is_terminal:
-            Console().print(view)
+            Console().print(view, crop=False)  # lines meant for copying are left for the terminal to wrap
         else:
             self.write(as_plain_text(view))
 

@@ -95,6 +95,7 @@ class Verdict(NamedTuple):
     ties: list[str]
     families: list[FamilyBest]
     exports: dict[str, dict[str, object]]  # of the advised strategy, by engine
+    refusals: list[str]  # why the other engines can't run it
     effort: str
     search_tokens: int
 

@@ -25,7 +25,7 @@ _WARM, _COOL = (255, 140, 60), (90, 160, 255)
 
 def as_plain_text(view: RenderableType) -> str:
     file = io.StringIO()
-    Console(file=file, width=120, force_jupyter=False, force_terminal=False).print(view)
+    Console(file=file, width=120, force_jupyter=False, force_terminal=False).print(view, crop=False)
     return file.getvalue()
 
 
@@ -57,7 +57,7 @@ class TableView:
         yield ""
         yield Text(" ".join(cells.legend(self.table)), "dim")
         yield from (Text(printable(note), "yellow") for note in self.table.notes)
-        yield Text(printable(self.table.signed), "dim", overflow="fold")
+        yield Text(printable(self.table.signed), "dim", no_wrap=True, overflow="ignore")
 
     def _fitting(self, rows: list[list[Cell]], room: int) -> Iterator[list[int]]:
         places: list[int] = []
@@ -92,7 +92,9 @@ class VerdictView:
         yield from map(Text, cells.findings(self.verdict))
         yield from ("", Text(self.verdict.advice, "bold green"))
         for engine, settings in self.verdict.exports.items():
-            yield from ("", Text(f"For {engine}:", "dim"), Text(json.dumps(settings)))
+            yield from ("", Text(f"For {engine}:", "dim"), Text(json.dumps(settings), no_wrap=True, overflow="ignore"))
+        for refusal in self.verdict.refusals:
+            yield from ("", Text(refusal, "dim"))
 
 
 def _text(cell: Cell) -> Text:

@@ -1,6 +1,7 @@
 """One tuning from start to end: size it, screen, search, and check the winner on passages held out."""
 
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -79,8 +80,9 @@ class Run:
             rows = [human_row(held.passages), *strategy_rows([best, *self.yardsticks])]
             samples = self._generate(work, dict.fromkeys(rows, range(len(held.passages))))
             distance = Distance(samples[rows[0]], self.weights)
+            tests = math.comb(len(rows) - 1, 2)  # as the table's marks count them, so that the two agree
             margins = {
-                row.key: verdict.difference(samples[row], samples[rows[1]], distance, held.passages, 1)
+                row.key: verdict.difference(samples[row], samples[rows[1]], distance, held.passages, tests)
                 for row in rows[1:]
             }
             found = self._verdict(outcome, best, margins, verdict.ties(self.candidates, outcome, searched.passages))
@@ -148,9 +150,8 @@ class Run:
         advised = self.baseline if self.baseline and standing(self.baseline) != "beats" else best
         effort = f"Screened {len(self.candidates):,} settings, and searched with {outcome.texts:,} generated texts."
         bests = verdict.family_bests(self.candidates, outcome)
-        return Verdict(
-            best, advised, findings, ties, bests, verdict.exports(advised, self.engine), effort, outcome.tokens
-        )
+        exports, refusals = verdict.exports(advised, self.engine)
+        return Verdict(best, advised, findings, ties, bests, exports, refusals, effort, outcome.tokens)
 
     def _too_short(self, held: int, wanted: int) -> list[str]:
         if held >= _ENOUGH:

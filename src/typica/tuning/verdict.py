@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from typica.engines.exporting import ENGINES, export, runs_in
+from typica.engines.exporting import ENGINES, export
+from typica.errors import StrategyError
 from typica.evaluation.measures import Sample
 from typica.evaluation.task import Passage
 from typica.metrics.uncertainty import Blocks, is_farther, jackknife
@@ -51,8 +52,15 @@ def family_bests(candidates: Sequence[Candidate], outcome: Outcome) -> list[Fami
     return list(bests.values())
 
 
-def exports(strategy: str, engine: str | None) -> dict[str, dict[str, object]]:
-    return {name: export(strategy, name) for name in ([engine] if engine else ENGINES) if runs_in(strategy, name)}
+def exports(strategy: str, engine: str | None) -> tuple[dict[str, dict[str, object]], list[str]]:
+    """The settings by engine, and why the other engines have none."""
+    settings, refusals = {}, []
+    for name in [engine] if engine else ENGINES:
+        try:
+            settings[name] = export(strategy, name)
+        except StrategyError as error:
+            refusals.append(str(error))
+    return settings, refusals
 
 
 def family_charts(candidates: Sequence[Candidate], outcome: Outcome, passages: Sequence[Passage]) -> list[Chart]:
