@@ -30,6 +30,8 @@ def opinionated():
     """A checkpoint whose own preferences must not show through."""
     module = toys.tiny("gpt2")
     preferences = {"temperature": 0.3, "top_k": 3, "top_p": 0.5, "min_p": 0.4, "typical_p": 0.3, "num_beams": 2}
+    preferences |= {"top_h": 0.3, "min_new_tokens": 1, "encoder_repetition_penalty": 2.0}
+    preferences |= {"encoder_no_repeat_ngram_size": 1}
     module.generation_config.update(
         do_sample=True, repetition_penalty=3.0, no_repeat_ngram_size=1, min_length=9, **preferences
     )

@@ -20,6 +20,8 @@ _WARPERS = {
 }
 _KEYWORDS: dict[str, tuple[str, float | None]] = {**_PENALTIES, **_WARPERS}
 _HIDDEN_TOP_K = 50
+# What a checkpoint may ask for, and no step stands for.
+_OFF = {"min_length": 0, "min_new_tokens": None, "encoder_repetition_penalty": 1.0, "encoder_no_repeat_ngram_size": 0}
 
 
 def settings(steps: Sequence[Step]) -> Settings:
@@ -34,7 +36,9 @@ def settings(steps: Sequence[Step]) -> Settings:
             raise InexpressibleError(f"ignores {step.name}:1")
     found: Settings = {"do_sample": not beam and not is_greedy, "num_beams": int(beam.value) if beam else 1}
     found |= dict(_KEYWORDS.values() if found["do_sample"] else _PENALTIES.values())
-    found |= {_KEYWORDS[step.name][0]: step.value for step in kept} | {"min_length": 0}
+    found |= {_KEYWORDS[step.name][0]: step.value for step in kept} | _OFF
+    if found["do_sample"]:
+        found["top_h"] = None
     if beam and beam.value > 1:
         penalty = float(beam.options["length-penalty"])
         found |= {"length_penalty": penalty, "early_stopping": False, "renormalize_logits": bool(kept)}
