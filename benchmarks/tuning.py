@@ -49,9 +49,9 @@ def run(setting: Setting) -> None:
 
 
 def _plant(model: Model, prompts: list, strategy: str) -> list[dict[str, str]]:
-    """The seed is not the search's. A few spare tokens allow for texts that tokenise shorter than they were drawn."""
+    """The seed is neither half's. A few spare tokens allow for texts that tokenise shorter than they were drawn."""
     length = NEW_TOKENS + 4
-    results = typica.generate(model, prompts, strategy, min_new_tokens=length, max_new_tokens=length, seed=1)
+    results = typica.generate(model, prompts, strategy, min_new_tokens=length, max_new_tokens=length, seed=9)
     return [{"prompt": prompt, "reference": result.text} for prompt, result in zip(prompts, results, strict=True)]
 
 

@@ -127,6 +127,39 @@ def test_the_held_out_passages_share_no_group_with_the_search():
     assert not searched & held
 
 
+def test_a_novel_among_notes_is_shared_between_the_halves():
+    texts = [toys.sentences(600, 0), *(toys.sentences(2, seed) for seed in range(1, 5))]
+    model = toys.table_model(toys.random_lookup())
+    setup = Setup(Models(model, model, None), read_corpus(texts, Columns()), Cutting(**LENGTHS))
+    searched, held = (len(setup.draw(10_000, half).passages) for half in (0, 1))
+    assert searched == pytest.approx(held, rel=0.25)
+
+
+def test_one_prompt_is_continued_afresh_in_the_held_out_half(tune, tmp_path):
+    pairs = [{"prompt": "a", "reference": text} for text in planted("top-k:10")]
+    found = tune(pairs, limit=8, families="top-k", out=tmp_path)
+    searched = {
+        json.loads(line)["text"] for file in tmp_path.glob("search/texts/*") for line in file.read_bytes().splitlines()
+    }
+    assert searched
+    assert not searched & set(found.held_out.texts[found.best])
+
+
+@pytest.mark.parametrize("sweep", ["top-p:0.5..0.9/5", "top-p:0.50..0.52/3", "temperature:0.7+top-p:0.5..0.9/5"])
+def test_a_sweep_may_overlap_a_family(tune, sweep):
+    found = tune(planted("top-p:0.8"), limit=16, families="top-p", strategies=sweep)
+    assert set(found.families) == {"top-p", sweep}
+    assert len({found.best, *found.ties}) == 1 + len(found.ties)
+
+
+def test_a_winner_that_loses_is_not_advised(tune):
+    found = tune(planted("top-p:0.95", 256), limit=128, families=[], strategies="top-k:2..3/2")
+    assert "top-k" in found.best
+    assert found.advised == "top-p:0.95"
+    assert "On the held-out passages it loses to top-p:0.95." in found.to_dict()["findings"]
+    assert "Use top-p:0.95" in str(found)
+
+
 def test_a_baseline_is_kept_unless_it_is_beaten(tune):
     texts = planted("top-k:10")
     kept, beaten = (tune(texts, baseline=baseline, families="top-p") for baseline in ("top-k:10", "temperature:0.3"))
@@ -180,6 +213,8 @@ def test_it_resumes_to_the_same_result_with_the_size_it_chose(tune, tmp_path):
         ({"strategies": "mirostat:3..5/3"}, "has state"),
         ({"weights": {"zipf": 1}}, "no figure 'zipf'"),
         ({"weights": {"rep": -1}}, "0 or more"),
+        ({"weights": {"surprisal": 0, "rep": 0, "unlikely": 0}}, "give one of them a weight"),
+        ({"baseline": "typical:0.9", "engine": "vllm"}, "can't run the baseline"),
         ({"baseline": "top-q:1"}, "did you mean"),
     ],
 )

@@ -85,15 +85,17 @@ def draw_passages(
 ) -> Drawn:
     """Groups give a passage each in turn. A larger `limit` only adds passages at the end.
 
-    The two values of `half`, 0 and 1, draw from different groups.
+    The two values of `half`, 0 and 1, draw from different groups, or from different parts of a few.
     """
     if template is not None and "{prompt}" not in template:
         raise InputError("The template lacks {prompt}; put it where each prompt belongs.")
     queues, shuffle = _strata(model, corpus, task), random.Random(seed).shuffle
+    if half is not None:
+        queues = _divisible(queues)
     for spans in queues:
         shuffle(spans)
     shuffle(queues)
-    queues = queues if half is None else queues[half::2]
+    queues = queues if half is None else _dealt(queues)[half]
 
     drawn: list[tuple[_Span, Passage]] = []
     skips, shortened = Skips(), 0
@@ -142,6 +144,22 @@ def _strata(model: Model, corpus: Corpus, task: Task) -> list[list[_Span]]:
         groups[example.group] += _spans(example, number, stride)
     parts = 1 if len(groups) >= FEWEST_GROUPS else math.ceil(_CONTIGUOUS_BLOCKS / len(groups))
     return [run for spans in groups.values() for run in _contiguous(spans, parts)]
+
+
+def _divisible(queues: list[list[_Span]]) -> list[list[_Span]]:
+    """A group that holds most of the text can't lie in one half."""
+    total = sum(map(len, queues))
+    return [run for spans in queues for run in _contiguous(spans, _CONTIGUOUS_BLOCKS if 2 * len(spans) > total else 1)]
+
+
+def _dealt(queues: list[list[_Span]]) -> list[list[list[_Span]]]:
+    """Each goes to the half that has less so far."""
+    halves: list[list[list[_Span]]] = [[], []]
+    lead = 0
+    for spans in queues:
+        halves[lead > 0].append(spans)
+        lead += -len(spans) if lead > 0 else len(spans)
+    return halves
 
 
 def _contiguous(spans: list[_Span], parts: int) -> list[list[_Span]]:

@@ -28,8 +28,12 @@ def round_size(model: Model) -> int:
 
 
 class Work:
-    def __init__(self, setup: Setup, passages: Sequence[Passage], folder: Path | None, crew: Crew) -> None:
-        self.worker, self.folder, self.crew = Worker(setup.models, setup.task, passages, setup.seed), folder, crew
+    def __init__(
+        self, setup: Setup, passages: Sequence[Passage], folder: Path | None, crew: Crew, half: int = 0
+    ) -> None:
+        """The halves get other random numbers, or a prompt that both hold would be continued alike."""
+        self.worker = Worker(setup.models, setup.task, passages, setup.seed ^ half)
+        self.folder, self.crew = folder, crew
         self.round_size = round_size(setup.models.writer)
         self.logs: dict[str, Log] = {}
 

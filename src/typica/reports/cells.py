@@ -71,7 +71,8 @@ def families(verdict: Verdict) -> list[list[str]]:
 
 
 def findings(verdict: Verdict) -> list[str]:
-    ties = [f"The search could not tell it from {', '.join(verdict.ties)}."] if verdict.ties else []
+    listed = ", ".join(f"{name} ({gap:.2f})" for name, gap in verdict.ties.items())
+    ties = [f"The search could not tell it from these, with the gap that would have shown: {listed}."] * bool(listed)
     return [f"{verdict.best} won the search.", *verdict.findings, *ties]
 
 

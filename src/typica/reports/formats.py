@@ -41,8 +41,9 @@ def inspection_as_dict(inspection: Inspection) -> dict[str, Any]:
 
 
 def verdict_as_dict(verdict: Verdict) -> dict[str, Any]:
-    fields = {name: getattr(verdict, name) for name in ("best", "advised", "ties", "exports", "search_tokens")}
-    return fields | {"families": [family._asdict() for family in verdict.families]}
+    names = ("best", "advised", "findings", "exports", "refusals", "search_tokens")
+    fields = {name: getattr(verdict, name) for name in names}
+    return fields | {"ties": list(verdict.ties), "families": [family._asdict() for family in verdict.families]}
 
 
 def as_csv(table: Table) -> str:

@@ -91,17 +91,14 @@ class FamilyBest(NamedTuple):
 class Verdict(NamedTuple):
     best: str
     advised: str
+    advice: str
     findings: list[str]
-    ties: list[str]
+    ties: dict[str, float]  # each with the gap in distance that would have shown
     families: list[FamilyBest]
     exports: dict[str, dict[str, object]]  # of the advised strategy, by engine
     refusals: list[str]  # why the other engines can't run it
     effort: str
     search_tokens: int
-
-    @property
-    def advice(self) -> str:
-        return f"Use {self.best}" if self.advised == self.best else f"Keep {self.advised}"
 
 
 class Report(NamedTuple):

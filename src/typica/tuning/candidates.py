@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from typica.engines.exporting import runs_in
 from typica.errors import InputError, StrategyError
+from typica.evaluation.contenders import strategy_rows
 from typica.strategy import Strategy, parse, sweep
 
 TEMPERATURES = (0.7, 0.8, 0.9, 1.0, 1.1, 1.25, 1.5)
@@ -37,7 +38,7 @@ class Candidate(NamedTuple):
 
 
 def candidates(families: Sequence[str] | None, sweeps: Sequence[str], engine: str | None) -> list[Candidate]:
-    """Each family alone and after each temperature. A sweep is a family of the user's own."""
+    """Each family alone and after each temperature. A sweep is a family too, and takes any setting that it shares."""
     if unknown := [name for name in families or () if name not in GRIDS]:
         raise InputError(f"There is no family {unknown[0]!r}; choose from {', '.join(GRIDS)}, or add a sweep with -s.")
     members = {
@@ -59,7 +60,8 @@ def candidates(families: Sequence[str] | None, sweeps: Sequence[str], engine: st
         found += own
     if not found:
         raise InputError("There is nothing to search; name a family or a sweep.")
-    return found
+    last = {strategy_rows([candidate.name])[0].key: place for place, candidate in enumerate(found)}
+    return [found[place] for place in sorted(last.values())]
 
 
 def _members(text: str) -> dict[str, float]:

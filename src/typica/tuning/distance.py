@@ -15,6 +15,7 @@ from typica.reports.results import Column
 
 UNLIKELY = 7  # nats: a chance under one in a thousand
 WEIGHTS = {"surprisal": 1.0, "rep": 1.0, "unlikely": 0.5, "overlap": 0.5, "length": 1.0}
+SCREENED = ("surprisal", "rep", "unlikely")  # the first of them, which can be estimated without generating
 _LEAST_SCALES = np.array([0.05, 0.01, 0.005, 0.01, 2])  # for a figure in which the human texts hardly differ
 _WORD = re.compile(r"\w+")
 
@@ -29,8 +30,8 @@ def checked_weights(given: Mapping[str, float] | None, *, replies: bool) -> dict
         if not isinstance(weight, int | float) or not 0 <= weight < math.inf:
             raise InputError(f"The weight of {name} must be a number of 0 or more, not {weight!r}.")
         weights[name] = float(weight)
-    if not any(weights.values()):
-        raise InputError("Every weight is 0; give one figure a weight.")
+    if not any(weights[name] for name in SCREENED):
+        raise InputError(f"Settings are screened by {', '.join(SCREENED)}; give one of them a weight above 0.")
     return weights
 
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from typica.metrics.texts import Floats
-from typica.tuning.distance import Distance
+from typica.tuning.distance import SCREENED, Distance
 
-PREDICTED = 3  # of a text's figures, the first so many are screened
+PREDICTED = len(SCREENED)
 _WORTH = 16  # texts, that a corrected estimate counts for
 _REACH = 0.05  # what it costs a candidate to be unable to write any of the human tokens
 

@@ -22,13 +22,13 @@ class Tuning:
 
     @property
     def advised(self) -> str:
-        """The winner or, if that didn't beat it on the held-out passages, the baseline."""
+        """The winner, unless on the held-out passages it lost to a yardstick or didn't beat the baseline."""
         return self._verdict.advised
 
     @property
     def ties(self) -> list[str]:
         """The settings that were run, and can't be told from the winner."""
-        return self._verdict.ties
+        return list(self._verdict.ties)
 
     @property
     def families(self) -> dict[str, str]:

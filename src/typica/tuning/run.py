@@ -2,14 +2,14 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from typica.engines.exporting import engine_named
-from typica.errors import InputError
+from typica.engines.exporting import engine_named, runs_in
+from typica.errors import InputError, StrategyError
 from typica.evaluation.comparison import save_reports
 from typica.evaluation.contenders import Contender, digest, human_row, strategy_rows
 from typica.evaluation.crew import crew_at
@@ -29,7 +29,7 @@ from typica.tuning.result import Tuning
 from typica.tuning.screen import screen
 
 _SCREENED = 32  # passages
-_ENOUGH = 32  # held-out passages
+_ENOUGH = 32  # passages in each half
 _READING = 0.6  # the cost of reading a text, where writing one costs 1
 
 
@@ -56,6 +56,8 @@ class Run:
         self.candidates = candidates(aim.families, aim.sweeps, self.engine)
         self.sweeps, self.weights = strategy_rows(aim.sweeps), checked_weights(aim.weights, replies=setup.task.replies)
         self.baseline = None if aim.baseline is None else str(parse(aim.baseline))
+        if self.baseline and self.engine and not runs_in(self.baseline, self.engine):
+            raise StrategyError(f"{self.engine} can't run the baseline, {self.baseline}; leave one of them out.")
         self.yardsticks = [*filter(None, [self.baseline]), "pure", "top-p:0.95", setup.models.writer.own_strategy]
         for half in (0, 1):
             setup.draw(FEWEST_PASSAGES if limit is None else limit, half)
@@ -73,21 +75,22 @@ class Run:
             self.total = self._texts(len(searched.passages))
             outcome = self._search(Work(setup, searched.passages, out and out / "search", crew), out)
 
-            best, work = (
-                self.candidates[outcome.ranking[0]].name,
-                Work(setup, held.passages, out and out / "held-out", crew),
-            )
+            best = self.candidates[outcome.ranking[0]].name
+            work = Work(setup, held.passages, out and out / "held-out", crew, half=1)
             rows = [human_row(held.passages), *strategy_rows([best, *self.yardsticks])]
             samples = self._generate(work, dict.fromkeys(rows, range(len(held.passages))))
             distance = Distance(samples[rows[0]], self.weights)
             tests = math.comb(len(rows) - 1, 2)  # as the table's marks count them, so that the two agree
-            margins = {
-                row.key: verdict.difference(samples[row], samples[rows[1]], distance, held.passages, tests)
-                for row in rows[1:]
-            }
-            found = self._verdict(outcome, best, margins, verdict.ties(self.candidates, outcome, searched.passages))
+            by_key = {row.key: sample for row, sample in samples.items()}
 
-            notes = [*setup.corpus.notes, *held.notes, *self._too_short(len(held.passages), count), *verdict.LIMITS]
+            def lead(strategy: str, rival: str) -> float:
+                ahead, behind = (by_key[strategy_rows([name])[0].key] for name in (strategy, rival))
+                return verdict.difference(behind, ahead, distance, held.passages, tests).shown
+
+            found = self._verdict(outcome, best, lead, verdict.ties(self.candidates, outcome, searched.passages))
+
+            fewest = min(len(held.passages), len(searched.passages))
+            notes = [*setup.corpus.notes, *held.notes, *self._too_short(fewest, count), *verdict.LIMITS]
             weights = ",".join(f"{name}={weight:g}" for name, weight in self.weights.items())
             signed = settings | {"engine": self.engine, "weights": weights}
             report = summarise(samples, held.passages, setup.task, signed, notes, [distance.measure])
@@ -135,9 +138,11 @@ class Run:
         self.done += texts
         self.progress(self.done, max(self.total, self.done))
 
-    def _verdict(self, outcome: Outcome, best: str, margins: dict[str, float], ties: list[str]) -> Verdict:
+    def _verdict(
+        self, outcome: Outcome, best: str, lead: Callable[[str, str], float], ties: dict[str, float]
+    ) -> Verdict:
         def standing(strategy: str) -> str:
-            margin = margins[strategy_rows([strategy])[0].key]
+            margin = lead(best, strategy)
             return "beats" if margin > 0 else "loses to" if margin < 0 else "can't be told from"
 
         own = self.setup.models.writer.own_strategy
@@ -147,14 +152,18 @@ class Run:
             for name in dict.fromkeys(self.yardsticks)
             if parse(name) != parse(best)
         ]
-        advised = self.baseline if self.baseline and standing(self.baseline) != "beats" else best
+        usable = [name for name in self.yardsticks if not self.engine or runs_in(name, self.engine)]
+        advised = max([best, *usable], key=lambda name: lead(name, best))
+        advice = f"Use {advised}"
+        if self.baseline and lead(advised, self.baseline) <= 0:
+            advised, advice = self.baseline, f"Keep {self.baseline}"
         effort = f"Screened {len(self.candidates):,} settings, and searched with {outcome.texts:,} generated texts."
         bests = verdict.family_bests(self.candidates, outcome)
         exports, refusals = verdict.exports(advised, self.engine)
-        return Verdict(best, advised, findings, ties, bests, exports, refusals, effort, outcome.tokens)
+        return Verdict(best, advised, advice, findings, ties, bests, exports, refusals, effort, outcome.tokens)
 
-    def _too_short(self, held: int, wanted: int) -> list[str]:
-        if held >= _ENOUGH:
+    def _too_short(self, passages: int, wanted: int) -> list[str]:
+        if passages >= _ENOUGH:
             return []
-        mend = "give more text" if held < wanted else "raise the limit" if self.limit else "raise the budget"
-        return [f"{held} held-out passages are too few to tell most settings apart; {mend}."]
+        mend = "give more text" if passages < wanted else "raise the limit" if self.limit else "raise the budget"
+        return [f"{passages} passages in a half are too few to tell most settings apart; {mend}."]

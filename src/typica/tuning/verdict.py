@@ -1,6 +1,8 @@
 """What a search found, in words and charts."""
 
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,25 +22,28 @@ LIMITS = (
 )
 
 
-def difference(one: Sample, other: Sample, distance: Distance, passages: Sequence[Passage], tests: int) -> float:
-    """How much farther `one` lies than `other`, on the passages that `one` has; 0 if the sample can't tell."""
+class Difference(NamedTuple):
+    shown: float  # 0 if the sample can't tell
+    could_show: float
+
+
+def difference(one: Sample, other: Sample, distance: Distance, passages: Sequence[Passage], tests: int) -> Difference:
+    """How much farther `one` lies than `other`, on the passages that `one` has."""
     count = len(one.scores)
     blocks = Blocks([passage.group for passage in passages[:count]])
     if blocks.count < 2:
-        return 0
+        return Difference(0, math.inf)
     other = Sample(other.written[:count], other.scores[:count], other.prompts[:count])
     first, second = (jackknife([distance.statistic(sample)], blocks) for sample in (one, other))
-    return first.value - second.value if is_farther(first, second, None, tests)[0] else 0
+    differs, gap = is_farther(first, second, None, tests)
+    return Difference(first.value - second.value if differs else 0, gap)
 
 
-def ties(candidates: Sequence[Candidate], outcome: Outcome, passages: Sequence[Passage]) -> list[str]:
+def ties(candidates: Sequence[Candidate], outcome: Outcome, passages: Sequence[Passage]) -> dict[str, float]:
     winner, *others = outcome.ranking
     samples, distance = outcome.samples, outcome.prior.distance
-    return [
-        candidates[number].name
-        for number in others
-        if difference(samples[number], samples[winner], distance, passages, len(others)) <= 0
-    ]
+    found = {own: difference(samples[own], samples[winner], distance, passages, len(others)) for own in others}
+    return {candidates[number].name: own.could_show for number, own in found.items() if own.shown <= 0}
 
 
 def family_bests(candidates: Sequence[Candidate], outcome: Outcome) -> list[FamilyBest]:
