@@ -167,6 +167,9 @@ def test_another_engines_texts_are_measured_alike(compare, tmp_path, record):
     (tmp_path / "theirs.json").write_text(json.dumps(lines[2:]))
     with pytest.raises(TypicaError, match="no text for 2 of the 19 prompts"):
         compare(generations=tmp_path / "theirs.json")
+    (tmp_path / "theirs.csv").write_text("prompt,generation\n")
+    with pytest.raises(TypicaError, match="has no rows"):
+        compare(generations=tmp_path / "theirs.csv")
 
 
 @pytest.mark.parametrize(

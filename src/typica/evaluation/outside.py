@@ -36,6 +36,8 @@ def exported_prompts(passages: Sequence[Passage], task: Task) -> str:
 def outside_rows(path: Path, model: Model, passages: Sequence[Passage], task: Task) -> list[Contender]:
     """One row, or one for each value of a `strategy` column."""
     table = read_table(path, (*_TEXTS, "id", *_PROMPTS, "strategy"))
+    if not table.records:
+        raise InputError(f"{table.name} has no rows; have the exported prompts answered into it.")
     column = table.first_of(_TEXTS)
     if column is None:
         raise table.lacks("no column of generated text, such as text or completion", "rename one")
