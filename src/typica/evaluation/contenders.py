@@ -40,18 +40,21 @@ def human_row(passages: Iterable[Passage]) -> Contender:
     return Contender(HUMAN, HUMAN, given=[(passage.human, passage.capped) for passage in passages])
 
 
+def strategy_row(strategy: Strategy) -> Contender:
+    plugins = {step.name: _plugin(step.name) for step in strategy.steps if step.name in REGISTERED}
+    numbers = [(step.name, float(step.value), [float(own) for own in step.options.values()]) for step in strategy.steps]
+    words = "_".join(f"{name}-{value:g}".removesuffix("-nan") for name, value, _ in numbers)
+    identity = digest(numbers, [plugin.source for plugin in plugins.values()])
+    key = f"{re.sub(r'[^a-z0-9._-]', '', words)[:60]}.{identity}"
+    return Contender(str(strategy), key, strategy, plugins=plugins)
+
+
 def strategy_rows(texts: Iterable[str]) -> list[Contender]:
     """Sweeps are written out, and a strategy that is spelt in two ways counts once."""
     rows: dict[str, Contender] = {}
     for strategy in (strategy for text in texts for strategy in sweep(text)):
-        plugins = {step.name: _plugin(step.name) for step in strategy.steps if step.name in REGISTERED}
-        numbers = [
-            (step.name, float(step.value), [float(own) for own in step.options.values()]) for step in strategy.steps
-        ]
-        words = "_".join(f"{name}-{value:g}".removesuffix("-nan") for name, value, _ in numbers)
-        identity = digest(numbers, [plugin.source for plugin in plugins.values()])
-        key = f"{re.sub(r'[^a-z0-9._-]', '', words)[:60]}.{identity}"
-        rows.setdefault(key, Contender(str(strategy), key, strategy, plugins=plugins))
+        row = strategy_row(strategy)
+        rows.setdefault(row.key, row)
         if len(rows) > MOST_SWEPT or str(strategy) == HUMAN:
             raise StrategyError(f"A comparison takes at most {MOST_SWEPT} strategies, and none may be named {HUMAN}.")
     return list(rows.values())

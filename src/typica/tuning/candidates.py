@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from typica.engines.exporting import runs_in
 from typica.errors import InputError, StrategyError
-from typica.evaluation.contenders import strategy_rows
+from typica.evaluation.contenders import strategy_row
 from typica.strategy import Strategy, parse, sweep
 
 TEMPERATURES = (0.7, 0.8, 0.9, 1.0, 1.1, 1.25, 1.5)
@@ -60,7 +60,7 @@ def candidates(families: Sequence[str] | None, sweeps: Sequence[str], engine: st
         found += own
     if not found:
         raise InputError("There is nothing to search; name a family or a sweep.")
-    last = {strategy_rows([candidate.name])[0].key: place for place, candidate in enumerate(found)}
+    last = {strategy_row(candidate.strategy).key: place for place, candidate in enumerate(found)}
     return [found[place] for place in sorted(last.values())]
 
 

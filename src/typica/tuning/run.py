@@ -11,7 +11,7 @@ import numpy as np
 from typica.engines.exporting import engine_named, runs_in
 from typica.errors import InputError, StrategyError
 from typica.evaluation.comparison import save_reports
-from typica.evaluation.contenders import Contender, digest, human_row, strategy_rows
+from typica.evaluation.contenders import Contender, digest, human_row, strategy_row, strategy_rows
 from typica.evaluation.crew import crew_at
 from typica.evaluation.folder import claim, remembered, write_whole
 from typica.evaluation.measures import Sample
@@ -84,7 +84,7 @@ class Run:
             by_key = {row.key: sample for row, sample in samples.items()}
 
             def lead(strategy: str, rival: str) -> float:
-                ahead, behind = (by_key[strategy_rows([name])[0].key] for name in (strategy, rival))
+                ahead, behind = (by_key[strategy_row(parse(name)).key] for name in (strategy, rival))
                 return verdict.difference(behind, ahead, distance, held.passages, tests).shown
 
             found = self._verdict(outcome, best, lead, verdict.ties(self.candidates, outcome, searched.passages))
@@ -120,7 +120,7 @@ class Run:
         )
 
         def generate(wanted: Mapping[int, range]) -> dict[int, Sample]:
-            rows = {number: strategy_rows([self.candidates[number].name])[0] for number in wanted}
+            rows = {number: strategy_row(self.candidates[number].strategy) for number in wanted}
             samples = self._generate(work, {rows[number]: indices for number, indices in wanted.items()})
             return {number: samples[row] for number, row in rows.items()}
 
