@@ -72,8 +72,10 @@ def families(verdict: Verdict) -> list[list[str]]:
 
 def findings(verdict: Verdict) -> list[str]:
     listed = ", ".join(f"{name} ({gap:.2f})" for name, gap in verdict.ties.items())
-    ties = [f"The search could not tell it from these, with the gap that would have shown: {listed}."] * bool(listed)
-    return [f"{verdict.best} won the search.", *verdict.findings, *ties]
+    sentences = [f"{verdict.best} won the search.", *verdict.findings]
+    if listed:
+        sentences.append(f"The search could not tell it from these, with the gap that would have shown: {listed}.")
+    return sentences
 
 
 def legend(table: Table, closest: str = MARKS["closest"], tied: str = MARKS["tied"]) -> list[str]:
