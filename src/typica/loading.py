@@ -1,6 +1,7 @@
 """`load`: find a model, check that it can be used, and give it the fastest network that computes it."""
 
 import os
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -50,7 +51,7 @@ def load(
     if checkpoint.is_adapter:
         adapter, checkpoint = checkpoint, hub.locate(checkpoint.base_name(), vet)
         adapter.parameter_count()  # refuses one whose weights are a pickle
-    config = checkpoint.config()
+    config, card = checkpoint.config(), (adapter or checkpoint).card()
     _vet(checkpoint, checkpoint.parameter_count(), place, "float32" if adapter else precision)
     if tokenizer is None:
         tokenizer = (adapter if adapter and adapter.has_tokenizer else checkpoint).tokenizer()
@@ -63,7 +64,8 @@ def load(
         module = modules.read_module(checkpoint, config, torch.float32 if adapter else "auto")
         module = modules.merge_adapter(module, adapter) if adapter else module
         network = _from_module(module, place, precision)
-    return _assemble(name, network, config, checkpoint.generation_config(), tokenizer, place, precision)
+    model = _assemble(name, network, config, checkpoint.generation_config(), tokenizer, place, precision)
+    return replace(model, card=card)
 
 
 def _adopt(given: object, tokenizer: Any, device: str | torch.device, precision: str) -> Model:

@@ -13,7 +13,7 @@ from typica.cli.progress import forecasting
 from typica.corpus.columns import Columns
 from typica.defaults import DEFAULT_MODEL, DEFAULT_PASSAGES
 from typica.errors import InputError
-from typica.evaluation.folder import refuse_unusable
+from typica.storage import refuse_unusable
 from typica.strategy import sweep
 
 _ELSEWHERE = "Other engines and models"

@@ -11,22 +11,24 @@ from typing import Annotated
 import typer
 
 import typica
+from typica.cli import train
 from typica.cli.compare import compare
 from typica.cli.export import export
 from typica.cli.generate import generate
 from typica.cli.inspect import inspect
-from typica.cli.output import notes
+from typica.cli.output import INTERRUPTED, notes
 from typica.cli.tune import tune
 from typica.errors import TypicaError
 from typica.reports.cells import printable
 
-MISTAKE, INTERRUPTED = 2, 130
+MISTAKE = 2
 
 app = typer.Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
 for command in (generate, inspect, compare, tune, export):
     app.command()(command)
+app.add_typer(train.app, name="train")
 
 
 @app.callback(invoke_without_command=True)

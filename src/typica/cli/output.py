@@ -14,7 +14,7 @@ from typica.errors import InputError
 from typica.reports.cells import printable
 from typica.reports.terminal import as_plain_text
 
-CLOSED_PIPE = 141  # as a shell reports SIGPIPE
+INTERRUPTED, CLOSED_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 notes = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 

@@ -11,7 +11,7 @@ from typica.cli.progress import forecasting
 from typica.corpus.columns import Columns
 from typica.defaults import DEFAULT_BUDGET, DEFAULT_MODEL
 from typica.errors import InputError
-from typica.evaluation.folder import refuse_unusable
+from typica.storage import refuse_unusable
 
 _SEARCH = "The search"
 

@@ -15,11 +15,11 @@ import torch
 
 import typica
 from typica.errors import InputError, ModelError, TypicaError, first_line
-from typica.evaluation.folder import is_same
 from typica.evaluation.setup import identity
 from typica.evaluation.worker import Done, Job, Models, Worker
 from typica.models.model import Model
 from typica.sampling.registry import OWN_RULES
+from typica.storage import is_same
 from typica.strategy import REGISTERED
 
 _TRIES = 3  # of one job, and of starting one actor

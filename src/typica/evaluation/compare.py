@@ -12,13 +12,13 @@ from typica.defaults import DEFAULT_PASSAGES, STANDARD_STRATEGIES
 from typica.evaluation.comparison import Comparison, save_reports
 from typica.evaluation.contenders import Contender, human_row, strategy_rows
 from typica.evaluation.crew import crew_at
-from typica.evaluation.folder import claim, write_whole
 from typica.evaluation.outside import exported_prompts, outside_rows
 from typica.evaluation.setup import Cutting, Setup, checked_budget
 from typica.evaluation.summary import summarise
 from typica.evaluation.work import Progress, Work
 from typica.evaluation.worker import Models
 from typica.models.model import Model, require_model
+from typica.storage import claim, write_whole
 
 File = str | os.PathLike[str]
 

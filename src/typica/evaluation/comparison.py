@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from typica.evaluation.folder import write_whole
 from typica.reports import formats, terminal
 from typica.reports.results import Figure, Report
+from typica.storage import write_whole
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from torch import Tensor
 
 from typica.errors import ModelError, TypicaError, first_line
 
+CARD, CARD_FORMAT = "typica.json", 1  # what Typica adds to a model that it trained
 WEIGHTS_FILE = re.compile(r"(adapter_)?model([-.].*\d+-of-\d+)?\.safetensors")
 _VOCABULARY_FILES = ("tokenizer.json", "vocab.json", "vocab.txt", "*.model", "*.tiktoken", "tekken.json")
 
@@ -72,6 +73,14 @@ class Checkpoint:
     def generation_config(self) -> Any:
         with self.reading("generation_config.json"):
             return SimpleNamespace(**(self._json("generation_config.json") or self._json("config.json")))
+
+    def card(self) -> dict[str, Any]:
+        """Empty for a model that Typica didn't train."""
+        card = self._json(CARD)
+        with self.reading(CARD):
+            if card and card["format"] > CARD_FORMAT:
+                raise ModelError(f"{self.name} was trained by a newer Typica; upgrade.")
+        return card
 
     def tokenizer(self) -> Any:
         if not self.has_tokenizer:

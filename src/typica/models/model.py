@@ -1,6 +1,7 @@
 """A network with all that is needed to put text through it."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 
@@ -24,6 +25,7 @@ class Model:
     own_strategy: str = field(
         default="greedy", repr=False
     )  # the checkpoint's preference, which is never applied unasked
+    card: dict[str, Any] = field(default_factory=dict, repr=False)  # of a model that Typica trained
 
 
 def require_model(model: object, call: str) -> Model:

@@ -30,7 +30,7 @@ def writes_text(config: Any) -> bool:
 
 def read_module(checkpoint: Checkpoint, config: Any, dtype: torch.dtype | str) -> PreTrainedModel:
     auto: Any = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
-    with checkpoint.reading("weights"), _quietly():
+    with checkpoint.reading("weights"), quietly():
         module, report = auto.from_pretrained(
             checkpoint.folder, dtype=dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
         )
@@ -49,7 +49,7 @@ def merge_adapter(module: PreTrainedModel, adapter: Checkpoint) -> PreTrainedMod
         raise ModelError(
             f"{adapter.name} is a LoRA adapter, which needs the lora extra; run 'pip install peft'."
         ) from error
-    with adapter.reading("adapter"), _quietly():
+    with adapter.reading("adapter"), quietly():
         merged: PreTrainedModel = peft.PeftModel.from_pretrained(module, str(adapter.folder)).merge_and_unload()
     return merged
 
@@ -95,7 +95,7 @@ def wrap(module: PreTrainedModel, device: torch.device, precision: str | None) -
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     logging = transformers.utils.logging
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()

@@ -13,13 +13,13 @@ from typica.errors import InputError, StrategyError
 from typica.evaluation.comparison import save_reports
 from typica.evaluation.contenders import Contender, digest, human_row, strategy_row, strategy_rows
 from typica.evaluation.crew import crew_at
-from typica.evaluation.folder import claim, remembered, write_whole
 from typica.evaluation.measures import Sample
 from typica.evaluation.passages import FEWEST_PASSAGES
 from typica.evaluation.setup import Setup
 from typica.evaluation.summary import summarise
 from typica.evaluation.work import Progress, Work
 from typica.reports.results import Verdict
+from typica.storage import claim, remembered, write_whole
 from typica.strategy import parse
 from typica.tuning import sizing, verdict
 from typica.tuning.candidates import candidates

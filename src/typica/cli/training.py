@@ -1,0 +1,163 @@
+"""What every `typica train` command does around its recipe: read, watch, pause and report."""
+
+import ctypes
+import math
+import platform
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event, current_thread, main_thread
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from typica.cli import passages
+from typica.cli.output import INTERRUPTED, Output, notes
+from typica.cli.progress import in_words, progress_bar
+from typica.corpus.columns import Columns
+from typica.corpus.splits import split
+from typica.reports.cells import printable
+from typica.training.plan import Course, Plan
+
+if TYPE_CHECKING:
+    from typica.training.recipe import Recipe
+    from typica.training.start import Start
+
+
+class Session:
+    def __init__(
+        self,
+        data: list[Path],
+        validation: list[Path] | None,
+        columns: Columns,
+        detokenize: bool,
+        seed: int,
+        device: str,
+    ) -> None:
+        corpus = passages.read(data, columns, detokenize)
+        held = passages.read(validation, columns, detokenize) if validation else None
+        self.texts, self.seed, self.device = split(corpus.examples, held and held.examples, seed), seed, device
+        self.sources = {
+            "data": {"name": corpus.name, "digest": corpus.digest},
+            "validation": held and {"name": held.name, "digest": held.digest},
+        }
+        with notes.status("Starting"):
+            import torch
+
+            from typica.training.learner import join_processes
+
+        _reuse_freed_memory()
+        self.accelerator = join_processes(device)
+        notes.quiet = not self.accelerator.is_main_process
+        passages.announce(corpus, [*(held.notes if held else ()), *self.texts.notes])
+        torch.manual_seed(seed % 2**63)  # for the weights that a recipe adds
+
+    def run(
+        self,
+        recipe: "Recipe",
+        start: "Start",
+        out: Path,
+        own_settings: dict[str, Any],
+        steps: int | None,
+        budget: float | None,
+        batch_size: int | None,
+        learning_rate: float | None,
+        precision: str,
+    ) -> None:
+        """With neither `steps` nor a `budget`, one pass over the data."""
+        from typica.training.folder import PLOT
+        from typica.training.learner import Learner
+        from typica.training.loop import train
+
+        size, rate = batch_size or recipe.batch_size, learning_rate or recipe.learning_rate
+        steps = steps or (None if budget else math.ceil(recipe.size / size))
+        plan = Plan(steps, budget, size, rate, self.seed, precision)
+        settings = {"command": f"train {recipe.kind}", "model": start.identity(), **self.sources, **own_settings}
+        settings |= {"batch size": size, "learning rate": rate, "seed": self.seed}
+        learner = Learner(recipe, plan, self.accelerator)
+        weights, texts = sum(weight.numel() for weight in learner.weights.values()), self.texts
+        notes.print(
+            f"{weights / 1e6:,.1f} M weights in {learner.precision} · texts: {len(texts.training):,} to train on, "
+            f"{len(texts.validation):,} to validate on · a pass is {math.ceil(recipe.size / size):,} steps",
+            style="dim",
+        )
+        with _Watch(plan) as watch, _pausing() as pause:
+            course = train(learner, out, settings, watch, pause)
+        self.accelerator.end_training()
+        if not course.finished:
+            notes.print(f"Paused at step {course.step:,}; the same command goes on from there.")
+            raise typer.Exit(INTERRUPTED)
+        if self.accelerator.is_main_process:
+            Output(None, ()).write(printable(_outcome(course, out)))
+            notes.print(printable(f"The loss is plotted in {out / PLOT}."), style="dim")
+
+
+def _reuse_freed_memory() -> None:
+    """glibc maps each large tensor anew, and the page faults can take a third of a step."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt, trim_threshold, mmap_max = ctypes.CDLL(None).mallopt, -1, -4
+        mallopt(trim_threshold, 2**31 - 1)
+        mallopt(mmap_max, 0)
+
+
+class _Watch:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.bar, self.shown = plan, progress_bar(), -1
+        self.task = self.bar.add_task("Validating", total=1)
+
+    def __enter__(self) -> "_Watch":
+        self.bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.bar.stop()
+
+    def __call__(self, course: Course) -> None:
+        if self.shown < 0:
+            self.shown = len(course.validation)
+            self.bar.reset(self.task, completed=self.plan.share_done(course))  # type: ignore[arg-type]
+            if course.finished:
+                notes.print("This run is over; to train further, give its folder to -m, and another to -o.")
+            elif course.step:
+                notes.print(f"Resuming at step {course.step:,}, after {in_words(course.seconds)}.", style="dim")
+        for step, loss in course.validation[self.shown :]:
+            spent = f" · {in_words(course.seconds)}" if step else ""
+            notes.print(f"step {step:,} · validation loss {loss:.3f}{spent}", style="dim")
+        self.shown = len(course.validation)
+        if recent := [loss for _, loss in course.training[-20:]]:
+            description = f"step {course.step:,} · loss {sum(recent) / len(recent):.2f}"
+            self.bar.update(self.task, completed=self.plan.share_done(course), description=description)
+
+
+@contextmanager
+def _pausing() -> Iterator[Event]:
+    """The first Ctrl-C, or a scheduler's SIGTERM, has the run saved after its step. A second ends it at once."""
+    pause, before = Event(), {}
+
+    def restore() -> None:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+    def ask(*_: object) -> None:
+        pause.set()
+        restore()
+
+    if current_thread() is main_thread():
+        before |= {number: signal.signal(number, ask) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield pause
+    finally:
+        restore()
+
+
+def _outcome(course: Course, out: Path) -> str:
+    losses = dict(map(tuple, course.validation))
+    first, kept = losses[0], losses[course.kept]
+    which = "" if course.kept == course.step else f" It is that of step {course.kept:,}, since later ones did worse."
+    worse = " That is no better than at the start." * (kept >= first)
+    return (
+        f"Trained for {course.step:,} steps in {in_words(course.seconds)}. "
+        f"Validation perplexity went from {math.exp(min(first, 50)):,.1f} to {math.exp(min(kept, 50)):,.1f}.{worse}\n"
+        f"The model is in {out}.{which}\n"
+    )

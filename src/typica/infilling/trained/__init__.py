@@ -1,0 +1,1 @@
+"""The paper's infiller: an encoder-decoder model that was trained for both stages."""
