@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from typica.engines.exporting import export
     from typica.evaluation.compare import compare
     from typica.evaluation.comparison import Comparison
+    from typica.infilling.infill import infill
+    from typica.infilling.order import Fill
     from typica.loading import load
     from typica.models.model import Model
     from typica.sampling.functions import sample, truncate
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Comparison",
+    "Fill",
     "Generation",
     "LogitsProcessor",
     "Model",
@@ -36,6 +39,7 @@ __all__ = [
     "compare",
     "export",
     "generate",
+    "infill",
     "load",
     "metrics",
     "register",
@@ -49,6 +53,7 @@ __all__ = [
 # Imported on first use: PyTorch and transformers take seconds.
 _HOMES = {
     "Comparison": "evaluation.comparison",
+    "Fill": "infilling.order",
     "Generation": "decoding.results",
     "LogitsProcessor": "sampling.processor",
     "Model": "models.model",
@@ -57,6 +62,7 @@ _HOMES = {
     "compare": "evaluation.compare",
     "export": "engines.exporting",
     "generate": "decoding.generation",
+    "infill": "infilling.infill",
     "load": "loading",
     "register": "sampling.registry",
     "sample": "sampling.functions",

@@ -17,14 +17,12 @@ from typica.models.hardware import choose_device, choose_precision, free_bytes, 
 from typica.models.lean import families
 from typica.models.lean.network import LeanNetwork
 from typica.models.lean.weights import Packer, Tensors
-from typica.models.model import Model
+from typica.models.model import Model, window_of
 from typica.models.network import Network
 from typica.models.special import SpecialTokens
 
 # `typica.models.modules` is imported where it is needed: the lean path is spared its seconds and megabytes.
 
-UNSTATED_WINDOW = 4096  # for models with relative positions or none, such as T5 and Mamba
-_WINDOW_NAMES = ("max_position_embeddings", "max_decoder_position_embeddings", "max_seq_len", "context_length")
 _WRITERS = ("CausalLM", "ConditionalGeneration")
 
 
@@ -138,6 +136,4 @@ def _assemble(
     special = SpecialTokens.of(generation, config, tokenizer)
     has_encoder = bool(config.is_encoder_decoder)
     codec = Codec(tokenizer, name=name, vocab=text_config.vocab_size, start=special.start, has_encoder=has_encoder)
-    windows = (getattr(text_config, key, None) for key in _WINDOW_NAMES)
-    window = next((size for size in windows if isinstance(size, int) and size > 0), UNSTATED_WINDOW)
-    return Model(name, device, precision, window, network, codec, special, own_strategy(generation))
+    return Model(name, device, precision, window_of(config), network, codec, special, own_strategy(generation))

@@ -7,8 +7,8 @@ import toys
 from typica import TypicaError
 from typica.corpus.columns import Columns
 from typica.corpus.examples import read_corpus
+from typica.corpus.pairs import joined
 from typica.evaluation.passages import choose_task, draw_passages
-from typica.evaluation.task import joined
 
 MODEL = toys.table_model(toys.random_lookup(), window=200)
 

@@ -3,7 +3,7 @@
 import json
 from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -13,6 +13,7 @@ from typica.cli.progress import forecasting
 from typica.corpus.columns import Columns
 from typica.defaults import DEFAULT_MODEL, DEFAULT_PASSAGES
 from typica.errors import InputError
+from typica.evaluation.kinds import refuse_unused
 from typica.storage import refuse_unusable
 from typica.strategy import sweep
 
@@ -31,6 +32,9 @@ def compare(
             help="Such as top-p:0.9, or a sweep such as typical:0.2..0.95/6. Repeat it for several.",
         ),
     ] = None,
+    task: Annotated[
+        Literal["generate", "infill"], Option(metavar="NAME", help="generate, or infill to fill gaps in the text.")
+    ] = "generate",
     human_only: Annotated[bool, Option("--human-only", help="Measure the human text alone.")] = False,
     out: passages.Folder = None,
     as_json: Annotated[bool, Option("--json", help="Print the table as JSON.")] = False,
@@ -64,11 +68,18 @@ def compare(
     mauve_model: Annotated[
         str | None, Option(metavar="NAME", help="Take MAUVE's features from this model.", rich_help_panel=_ELSEWHERE)
     ] = None,
+    infiller: Annotated[
+        str | None, Option(metavar="DIR", help="For --task infill: add the paper's rows.", rich_help_panel=_ELSEWHERE)
+    ] = None,
     model: options.ModelName = DEFAULT_MODEL,
     precision: options.Precision = "auto",
     device: options.Device = "auto",
 ) -> None:
     """Measure strategies against human text."""
+    given = {"--strategy": strategy, "--human-only": human_only, "--ray": ray, "--plugin": plugin, "--chat": chat}
+    given |= {"--max-new-tokens": max_new_tokens, "--mode": mode != "auto", "--template": template}
+    given |= {"--export-prompts": export_prompts, "--generations": generations, "--mauve-model": mauve_model}
+    refuse_unused(task, {"--infiller": infiller}, given)
     for path in plugin or ():
         options.run_plugin(path)
     for text in strategy or ():
@@ -83,22 +94,30 @@ def compare(
 
     with notes.status("Starting"):
         from typica.evaluation.compare import Run
+        from typica.evaluation.gaps.run import GapRun
         from typica.evaluation.setup import Cutting, Setup
         from typica.evaluation.worker import Models
         from typica.loading import load
 
     loaded = cache(lambda name: load(name, device=device, precision=precision))
-    models = Models(loaded(model), loaded(judge or model), loaded(mauve_model) if mauve_model else None)
-    setup = Setup(models, corpus, Cutting(max_new_tokens, prompt_tokens, mode, chat, template, seed))
-    run = Run(setup, [] if human_only else strategy or None, generations or [], limit)
-    passages.announce(corpus, run.notes)
-    if export_prompts:
-        with output.closing():
-            output.write(run.exported_prompts())
-        notes.print(f"Wrote {len(run.passages):,} prompts.")
-        return
-    with forecasting(f"{len(run.rows)} rows of {len(run.passages):,} texts", seconds) as progress:
-        comparison = run.finish(out, seconds, ray, progress)
+    if task == "infill":
+        trained, judging = (loaded(name) if name else None for name in (infiller, judge))
+        gaps = GapRun(loaded(model), trained, judging, corpus, prompt_tokens, limit, seed)
+        passages.announce(corpus, gaps.notes)
+        with forecasting(f"{len(gaps.rows)} rows of {len(gaps.spans):,} fills", seconds) as progress:
+            comparison = gaps.finish(out, seconds, progress)
+    else:
+        models = Models(loaded(model), loaded(judge or model), loaded(mauve_model) if mauve_model else None)
+        setup = Setup(models, corpus, Cutting(max_new_tokens, prompt_tokens, mode, chat, template, seed))
+        run = Run(setup, [] if human_only else strategy or None, generations or [], limit)
+        passages.announce(corpus, run.notes)
+        if export_prompts:
+            with output.closing():
+                output.write(run.exported_prompts())
+            notes.print(f"Wrote {len(run.passages):,} prompts.")
+            return
+        with forecasting(f"{len(run.rows)} rows of {len(run.passages):,} texts", seconds) as progress:
+            comparison = run.finish(out, seconds, ray, progress)
     if as_json:
         output.write(json.dumps(comparison.to_dict()) + "\n")
     else:

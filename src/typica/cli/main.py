@@ -15,6 +15,7 @@ from typica.cli import train
 from typica.cli.compare import compare
 from typica.cli.export import export
 from typica.cli.generate import generate
+from typica.cli.infill import infill
 from typica.cli.inspect import inspect
 from typica.cli.output import INTERRUPTED, notes
 from typica.cli.tune import tune
@@ -26,7 +27,7 @@ MISTAKE = 2
 app = typer.Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
-for command in (generate, inspect, compare, tune, export):
+for command in (generate, inspect, compare, tune, export, infill):
     app.command()(command)
 app.add_typer(train.app, name="train")
 

@@ -10,6 +10,7 @@ from typing import TextIO
 import typer
 from rich.console import Console, RenderableType
 
+from typica.corpus.files import decoded
 from typica.errors import InputError
 from typica.reports.cells import printable
 from typica.reports.terminal import as_plain_text
@@ -45,16 +46,27 @@ class Output:
             self.write(as_plain_text(view))
 
     def write(self, text: str, style: str | None = None) -> None:
+        with self._opened() as file:
+            if self.is_terminal and style:
+                Console(file=file).out(printable(text), style=style, end="", highlight=False)
+            else:
+                file.write(printable(text) if self.is_terminal else text)
+
+    def write_bytes(self, data: bytes) -> None:
+        """Untouched, unless a terminal would obey them."""
+        if self.is_terminal:
+            self.write(decoded(data, Path())[0].removesuffix("\n") + "\n")
+        else:
+            with self._opened() as file:
+                file.buffer.write(data)
+
+    @contextmanager
+    def _opened(self) -> Iterator[TextIO]:
         try:
             if self.path and self.file is None:
                 self.file = self.path.open("w", encoding="utf-8")
             assert self.file is not None
-            if self.is_terminal:
-                text = printable(text)
-                if style:
-                    Console(file=self.file).out(text, style=style, end="", highlight=False)
-                    return
-            self.file.write(text)
+            yield self.file
             self.file.flush()
         except OSError as error:
             if self.file is not None:  # or closing it would fail again

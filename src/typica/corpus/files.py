@@ -55,13 +55,17 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path) -> str:
     """The text, with every line ending in a plain line feed."""
-    match = from_bytes(read_bytes(path), cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    return re.sub(r"\r\n?", "\n", decoded(read_bytes(path), path)[0])
+
+
+def decoded(data: bytes, path: Path) -> tuple[str, str]:
+    """The text as it stands, and its encoding."""
+    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
     if match is None:
         raise InputError(f"{name_of(path)} is not text in a known encoding; save it as UTF-8.")
-    text = re.sub(r"\r\n?", "\n", str(match))
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
+    if "\0" in (text := str(match)):
+        line = len(re.findall(r"\r\n?|\n", text[: text.index("\0")])) + 1
         raise InputError(
             f"{name_of(path)} is not text, since line {line} holds a NUL; remove that, or save it as UTF-8."
         )
-    return text
+    return text, match.encoding

@@ -27,7 +27,7 @@ def read_document(path: Path) -> str:
 def read_prose(path: Path) -> str:
     """The text without Project Gutenberg's wrapping, and with each paragraph on one line."""
     lines = [line.rstrip() for line in _without_gutenberg(read_document(path)).split("\n")]
-    width = _wrapping_width(lines)
+    width = wrapping_width(lines)
     return re.sub(r"\n{3,}", "\n\n", _unwrapped(lines, width) if width else "\n".join(lines)).strip()
 
 
@@ -59,7 +59,7 @@ def _without_gutenberg(text: str) -> str:
     return "\n\n".join(paragraph for paragraph in paragraphs if not _GUTENBERG_NOTE.search(paragraph))
 
 
-def _wrapping_width(lines: list[str]) -> int | None:
+def wrapping_width(lines: list[str]) -> int | None:
     """In hard-wrapped text, most lines that another follows are nearly full, and stop inside a sentence."""
     followed = [line for line, following in pairwise(lines) if line and following]
     if not followed:

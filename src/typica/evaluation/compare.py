@@ -12,6 +12,8 @@ from typica.defaults import DEFAULT_PASSAGES, STANDARD_STRATEGIES
 from typica.evaluation.comparison import Comparison, save_reports
 from typica.evaluation.contenders import Contender, human_row, strategy_rows
 from typica.evaluation.crew import crew_at
+from typica.evaluation.gaps.run import GapRun
+from typica.evaluation.kinds import refuse_unused
 from typica.evaluation.outside import exported_prompts, outside_rows
 from typica.evaluation.setup import Cutting, Setup, checked_budget
 from typica.evaluation.summary import summarise
@@ -28,6 +30,7 @@ def compare(
     data: Data,
     strategies: str | Iterable[str] | None = None,
     *,
+    task: str = "generate",
     limit: int = DEFAULT_PASSAGES,
     max_new_tokens: int | None = None,
     prompt_tokens: int | None = None,
@@ -42,6 +45,7 @@ def compare(
     generations: File | Iterable[File] = (),
     judge: Model | None = None,
     mauve_model: Model | None = None,
+    infiller: Model | None = None,
     seed: int = 0,
     budget: float | None = None,
     out: File | None = None,
@@ -52,18 +56,27 @@ def compare(
     `data` is a file, a folder, "hf:NAME@SPLIT", or a list of paths, texts or records. Without `strategies` or
     `generations` a standard set runs; with an empty list, the human row alone. The folder `out` keeps every text
     and the reports, and the same call resumes there. `budget` is in seconds. docs/compare.md explains the rest.
+
+    With `task="infill"`, the rows are ways to fill a gap: by the causal `model`, and by a trained `infiller`.
     """
+    given = {"strategies": strategies, "max_new_tokens": max_new_tokens, "mode": mode != "auto", "chat": chat}
+    given |= {"template": template, "generations": generations, "mauve_model": mauve_model, "ray": ray}
+    refuse_unused(task, {"infiller": infiller}, given)
     models = Models(
         require_model(model, "compare"),
         model if judge is None else require_model(judge, "judge"),
         None if mauve_model is None else require_model(mauve_model, "mauve_model"),
     )
     columns = Columns(prompt_column, reference_column, text_column, group_by)
-    cutting = Cutting(max_new_tokens, prompt_tokens, mode, chat, template, seed)
-    setup = Setup(models, read_corpus(data, columns, detokenize=detokenize), cutting)
+    corpus, folder = read_corpus(data, columns, detokenize=detokenize), None if out is None else Path(out)
+    if task == "infill":
+        trained = None if infiller is None else require_model(infiller, "infiller")
+        gaps = GapRun(model, trained, judge, corpus, prompt_tokens, limit, seed)
+        return gaps.finish(folder, checked_budget(budget), lambda *_: None)
+    setup = Setup(models, corpus, Cutting(max_new_tokens, prompt_tokens, mode, chat, template, seed))
     files = [generations] if isinstance(generations, str | os.PathLike) else generations
     run = Run(setup, None if strategies is None else as_texts("strategies", strategies), [*map(Path, files)], limit)
-    return run.finish(None if out is None else Path(out), checked_budget(budget), ray, lambda *_: None)
+    return run.finish(folder, checked_budget(budget), ray, lambda *_: None)
 
 
 class Run:

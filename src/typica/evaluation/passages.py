@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 from typica.corpus.chat import Messages
 from typica.corpus.examples import Corpus, Example
+from typica.corpus.pairs import joined
 from typica.corpus.skips import Skips
 from typica.defaults import DEFAULT_NEW_TOKENS
 from typica.errors import InputError
-from typica.evaluation.task import Passage, Task, joined, lead_tokens
+from typica.evaluation.task import Passage, Task, lead_tokens
 from typica.models.model import Model
 
 MODES = ("auto", "continuation", "reply")

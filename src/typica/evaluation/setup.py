@@ -38,9 +38,7 @@ class Setup:
         )
 
     def draw(self, limit: int, half: int | None = None) -> Drawn:
-        if whole_number("limit", limit, least=FEWEST_PASSAGES) > MOST_PASSAGES:
-            raise InputError(f"limit must be at most {MOST_PASSAGES:,}, not {limit:,}.")
-        model, template = self.models.writer, self.cutting.template
+        model, template, limit = self.models.writer, self.cutting.template, checked_limit(limit)
         return draw_passages(model, self.corpus, self.task, limit=limit, seed=self.seed, template=template, half=half)
 
     def settings(self) -> dict[str, Any]:
@@ -66,6 +64,12 @@ def identity(model: Model) -> dict[str, Any]:
     """The probe tells a model from another that was later saved under its name."""
     (scored,) = score(model, _PROBE, prompts="Write.")
     return {"name": model.name, "precision": model.precision, "probe": [round(own, 4) for own in scored.surprisals]}
+
+
+def checked_limit(limit: int) -> int:
+    if whole_number("limit", limit, least=FEWEST_PASSAGES) > MOST_PASSAGES:
+        raise InputError(f"limit must be at most {MOST_PASSAGES:,}, not {limit:,}.")
+    return limit
 
 
 def checked_budget(budget: object) -> float | None:

@@ -27,7 +27,7 @@ def summarise(
     """`leading` are further columns, which come first."""
     samples, blocks = {row.name: sample for row, sample in rows.items()}, Blocks([own.group for own in passages])
     plugins = {rule: plugin for row in rows for rule, plugin in row.plugins.items()}
-    signature = _signature(settings, len(passages), blocks.count)
+    signature = signature_of(settings, len(passages), blocks.count, VARIANTS)
     signature |= {f"plugin-{rule}": f"{file}#{digest(source)}" for rule, (file, source) in plugins.items()}
     table = Table(
         columns=[],
@@ -63,7 +63,7 @@ def _headline(settings: dict[str, Any], task: Task, count: int) -> str:
     return f"{settings['model']['name']} on {settings['data']['name']}: {count:,} {what} tokens{judged}"
 
 
-def _signature(settings: dict[str, Any], texts: int, blocks: int) -> dict[str, str]:
+def signature_of(settings: dict[str, Any], texts: int, blocks: int, variants: dict[str, str]) -> dict[str, str]:
     signature = {"typica": typica.__version__}
     for name, value in settings.items():
         if isinstance(value, dict):
@@ -73,7 +73,7 @@ def _signature(settings: dict[str, Any], texts: int, blocks: int) -> dict[str, s
         if value is not None and value is not False:
             signature[name.replace("_", "-")] = "yes" if value is True else str(value).replace("\n", r"\n")
     signature |= {"columns": settings["data"]["columns"]} if settings["data"]["columns"] else {}
-    return signature | {"texts": str(texts), **VARIANTS, "intervals": f"jackknife,{blocks}"}
+    return signature | {"texts": str(texts), **variants, "intervals": f"jackknife,{blocks}"}
 
 
 def _cautions(samples: dict[str, Sample]) -> list[str]:

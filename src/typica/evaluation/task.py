@@ -10,8 +10,6 @@ from typica.decoding.arguments import fitting_context
 from typica.models.model import Model
 from typica.models.network import Context
 
-_ENDS_A_PARAGRAPH = re.compile(r"[.!?…][\"'”’)\]*]*\Z")
-
 
 class Passage(NamedTuple):
     prompt: str | Messages
@@ -72,11 +70,3 @@ def lead_tokens(model: Model) -> list[int]:
     """Those that an encoder-decoder model writes before any text."""
     frame = model.codec.continuation("", "", Context([], []), chat=False) if model.codec.has_encoder else []
     return [token for token in frame if token not in model.special.ends]
-
-
-def joined(prompt: str, text: str) -> tuple[str, str]:
-    """A prompt and a text that read on as one, with the join where tokenizers put a boundary."""
-    bare, gap = prompt.rstrip(), prompt[len(prompt.rstrip()) :] + text[: len(text) - len(text.lstrip())]
-    gap = gap or ("\n\n" if _ENDS_A_PARAGRAPH.search(bare) else " ")
-    kept = gap.find("\n") + 1  # the prompt shows that its line is over
-    return bare + gap[:kept], gap[kept:] + text.lstrip()

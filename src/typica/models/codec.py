@@ -52,6 +52,9 @@ class Codec:
             return after_line[len(line) :] if after_line[: len(line)] == line else alone
         return alone
 
+    def plain_tokens(self, text: str) -> list[int]:
+        return self._checked(plain_tokens(self.tokenizer, writable(text)))
+
     def beginning(self) -> list[int]:
         if self.start is None:
             raise ModelError(f"{self.name} has no start token, so it needs a prompt that isn't empty.")
@@ -123,6 +126,11 @@ class Codec:
                 "use the tokenizer that the model was trained with."
             )
         return tokens
+
+
+def plain_tokens(tokenizer: Any, text: str) -> list[int]:
+    """With no start or end token, even where the text spells one."""
+    return list(tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"])
 
 
 def lead_in(decode: Callable[[Sequence[int]], str], tokens: Sequence[int]) -> list[int]:

@@ -10,6 +10,9 @@ from typica.models.codec import Codec
 from typica.models.network import Network
 from typica.models.special import SpecialTokens
 
+UNSTATED_WINDOW = 4096  # for models with relative positions or none, such as T5 and Mamba
+_WINDOW_NAMES = ("max_position_embeddings", "max_decoder_position_embeddings", "max_seq_len", "context_length")
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -26,6 +29,11 @@ class Model:
         default="greedy", repr=False
     )  # the checkpoint's preference, which is never applied unasked
     card: dict[str, Any] = field(default_factory=dict, repr=False)  # of a model that Typica trained
+
+
+def window_of(config: Any) -> int:
+    windows = (getattr(config.get_text_config(decoder=True), key, None) for key in _WINDOW_NAMES)
+    return next((size for size in windows if isinstance(size, int) and size > 0), UNSTATED_WINDOW)
 
 
 def require_model(model: object, call: str) -> Model:

@@ -2,6 +2,9 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
+from functools import lru_cache, partial
+from operator import contains
 from typing import Any
 
 # Byte-level tokenizers name printable bytes by themselves, and the others by the characters from U+0100 on.
@@ -23,6 +26,9 @@ class Spelling:
         for token, piece in enumerate(self.pieces):
             self.tokens[piece].append(token)
         self.longest = max(map(len, self.pieces))
+        self.starting_with, self.ending_with, self.holding = (
+            lru_cache(256)(partial(self._matching, test)) for test in (bytes.startswith, bytes.endswith, contains)
+        )
 
     def split(self, text: str) -> list[bytes] | None:
         """Pieces that spell exactly `text`: the tokenizer's own if they do, or else the longest at each place."""
@@ -39,6 +45,14 @@ class Spelling:
             pieces.append(piece)
             rest = rest[len(piece) :]
         return pieces
+
+    def first_token(self, spelt: bytes) -> int:
+        """The longest that `spelt` begins with."""
+        heads = (spelt[:size] for size in range(min(len(spelt), self.longest), -1, -1))
+        return next(tokens[0] for head in heads if (tokens := self.tokens.get(head)))
+
+    def _matching(self, test: Callable[[bytes, bytes], bool], part: bytes) -> list[int]:
+        return [token for token, piece in enumerate(self.pieces) if test(piece, part)]
 
     def _bytes(self, token: int, text: str) -> bytes:
         if "\N{REPLACEMENT CHARACTER}" in text:  # part of a character: only its name says which

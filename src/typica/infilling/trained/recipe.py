@@ -10,7 +10,8 @@ import numpy as np
 from typica.corpus import examples as corpus
 from typica.corpus.splits import Split
 from typica.errors import InputError
-from typica.infilling.trained.script import CONTEXT, LONGEST, SHORTEST, Script, plain_tokens
+from typica.infilling.trained.script import CONTEXT, LONGEST, SHORTEST, Script
+from typica.models.codec import plain_tokens
 from typica.training.recipe import Example, Recipe
 from typica.training.start import Start
 

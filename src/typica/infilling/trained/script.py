@@ -33,9 +33,3 @@ class Script:
 
     def rarest_first(self, tokens: Sequence[int]) -> list[int]:
         return sorted(set(tokens), key=lambda token: (self.counts[token], token))
-
-
-def plain_tokens(tokenizer: object, text: str) -> list[int]:
-    """With no start or end token, even where the text spells one."""
-    assert callable(tokenizer)
-    return list(tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"])

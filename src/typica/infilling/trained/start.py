@@ -8,7 +8,8 @@ import torch
 import transformers
 
 from typica.errors import ModelError
-from typica.infilling.trained.script import GAP, MARKS, plain_tokens
+from typica.infilling.trained.script import GAP, MARKS
+from typica.models.codec import plain_tokens
 from typica.models.modules import quietly
 from typica.training.start import Start
 

@@ -1,0 +1,82 @@
+"""A gap as a model should see it, and whether a text sits well in it."""
+
+import re
+from functools import cached_property
+
+from typica.corpus.prose import wrapping_width
+
+REACH = 3000  # characters on each side; nothing farther off is read
+COPIED_WORDS = 5  # in a row, which make a copy
+WORD = re.compile(r"[^\W_]+(?:['’-][^\W_]+)*")
+
+_SOFT_BREAK = re.compile(r"(?<!\n)\n(?!\n)")
+_OPENING = r'“|(?<![^\s(\[—])"(?=\S)|(?<=--)"(?=\w)'
+_PAIRS = [re.compile(rf'(?P<opens>{_OPENING})|["”]'), re.compile(r"(?P<opens>\()|\)")]
+_SLIPS = re.compile(
+    r"  | [,;:!?)”]| \.(?![.\d])| \n|\n[ ,.;:!?]|\n{3}|[(“] |[,;:][,.;:]|\.,[\"”]|[a-z]{2}[,;.!?][A-Za-z]{2}"
+    r"|[a-z]{4}\.[\"”]? [a-z]|\n\n[a-z]|[a-z,]\n\n|\A[\sa-z]|(?i:\b(\w+) \1\b)"
+)
+_CLOSED = re.compile(r"[.!?…。！？][\"'”’)*_]*\s*\Z")  # noqa: RUF001
+
+
+class Gap:
+    """`left` and `right` have plain line ends, single spaces, and each paragraph on one line."""
+
+    def __init__(self, left: str, right: str) -> None:
+        left, right = left[-REACH:], right[:REACH]
+        self.line_end = "\r\n" if "\r\n" in left + right else "\n"
+        sides = [re.sub(r"[^\S\n]*(\r\n?|\n)[^\S\n]*", "\n", side.replace("\ufeff", "")) for side in (left, right)]
+        if wrapping_width(f"{left} {right}".splitlines()):
+            sides = [_SOFT_BREAK.sub(" ", side) for side in sides]
+        left, right = (re.sub(r"\n{3,}", "\n\n", re.sub(r"[ \t]+", " ", side)) for side in sides)
+        self.left, self.right = left.lstrip(), right if right.strip() else ""
+
+    def dressed(self, text: str) -> str:
+        """With the writer's own line ends."""
+        return text.replace("\n", self.line_end)
+
+    def flaws(self, text: str) -> int:
+        """Slips of spacing and capitals in and at the edges of `text`, and quotes or brackets left unpaired."""
+        before = self.left[-40:]
+        passage, end = before + text + self.right[:40], len(before) + len(text)
+        slips = sum(slip.end() > len(before) and slip.start() < end for slip in _SLIPS.finditer(passage))
+        unfinished = not self.right and not _CLOSED.search(text)
+        return slips + unfinished + self._unpaired(text)
+
+    def copies(self, text: str) -> bool:
+        return not self._runs.isdisjoint(runs_of(text, COPIED_WORDS))
+
+    def whole_words(self, text: str, reach: int) -> str:
+        """The words that begin in the first `reach` characters of `text`, and lie wholly inside the gap."""
+        before = self.left[-1:]
+        found, end = WORD.finditer(before + text + self.right[:1]), len(before) + len(text)
+        return " ".join(word[0] for word in found if 0 <= word.start() - len(before) < reach and word.end() <= end)
+
+    def _unpaired(self, text: str) -> int:
+        before, after = self.left.rpartition("\n")[2], self.right.partition("\n")[0]
+        count, passage = 0, before + text + after
+        for pair in _PAIRS:
+            # A context that was cut inside a quotation doesn't show where that began.
+            is_open = False if "\n" in self.left or self.left[:1].isupper() or not self.left else None
+            for mark in re.finditer(rf"{pair.pattern}|\n", passage):
+                opens, counts = bool(mark["opens"]), mark.start() >= len(before)
+                count += counts and (bool(is_open) if mark[0] == "\n" else is_open == opens)
+                is_open = opens
+                if mark.start() >= len(before) + len(text):
+                    break
+            else:
+                count += bool(is_open) and ("\n" in self.right or not self.right or bool(_CLOSED.search(after)))
+        return count
+
+    @cached_property
+    def _runs(self) -> set[tuple[str, ...]]:
+        return runs_of(self.left, COPIED_WORDS) | runs_of(self.right, COPIED_WORDS)
+
+
+def words_of(text: str) -> list[str]:
+    return WORD.findall(text.lower().replace("’", "'"))
+
+
+def runs_of(text: str, length: int) -> set[tuple[str, ...]]:
+    words = words_of(text)
+    return {tuple(words[start : start + length]) for start in range(len(words) - length + 1)}

@@ -1,0 +1,103 @@
+"""`infill`: either method's candidates, and the choice among them."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from typica.errors import InputError, ModelError, whole_number
+from typica.infilling.gap import runs_of, words_of
+from typica.infilling.order import MOST_FILLS, RARE_WORDS, Candidate, Fill, Length, Order, make_order
+from typica.infilling.rarity import besides, rare_words
+from typica.infilling.stock import search
+from typica.infilling.trained import stages
+from typica.models.model import Model, require_model
+
+_FILLS_A_ROUND, _SPARE_ROUNDS = 5, 2
+_MOST_SHARED = 0.4  # of a fill's pairs of words, with another fill
+
+
+def infill(
+    model: Model,
+    left: str,
+    right: str,
+    *,
+    words: str | Sequence[str] = (),
+    length: Length | None = None,
+    n: int = 5,
+    seed: int | None = None,
+    replace: str | None = None,
+    keep: bool = False,
+    method: str | None = None,
+    strategy: str | None = None,
+) -> list[Fill]:
+    """Write `n` different texts that lead from `left` to `right`, best first; fewer only if no more are found.
+
+    Every fill holds the `words`. `length` is the least and the most tokens, (15, 30) by default, or one number to
+    stay near. `replace` is the span that stood in the gap: its length becomes the default, no fill repeats it, and
+    with `keep` its names and rare words join the `words`.
+
+    Any causal model will do. One from `typica train infiller` also takes a `method`, "hier-3" (the default),
+    "hier-max" or "base", and a `strategy` for its span model.
+    """
+    model = require_model(model, "infill")
+    order = make_order(model, left, right, words=words, length=length, seed=seed, replace=replace, keep=keep)
+    return fills_for(order, n, method, strategy)
+
+
+def fills_for(order: Order, n: int, method: str | None = None, strategy: str | None = None) -> list[Fill]:
+    if whole_number("n", n, least=1) > MOST_FILLS:
+        raise InputError(f"One call writes at most {MOST_FILLS} fills, not {n:,}; ask again with another seed.")
+    propose, gap = _proposer(order.model, method, strategy), order.gap
+    found: list[Candidate] = []
+    for round_number in range(-(-n // _FILLS_A_ROUND) + _SPARE_ROUNDS):
+        found += propose(order, round_number)
+        if len(chosen := _varied(order, found, n)) == n:
+            break
+    if not chosen:
+        mend = "allow more tokens, or give fewer words" if order.words else "try another length or seed"
+        raise InputError(f"No fill of {order.shortest} to {order.longest} tokens was found; {mend}.")
+
+    def built_on(candidate: Candidate) -> list[str]:
+        rarest = partial(rare_words, order.model.codec, passage=gap.left + candidate.text + gap.right, most=RARE_WORDS)
+        own = besides(
+            rarest(candidate.seeds) or rarest(gap.whole_words(candidate.text, len(candidate.text))), order.words
+        )
+        return own[: max(RARE_WORDS, len(order.words))]
+
+    return [Fill(gap.dressed(candidate.text), built_on(candidate)) for candidate in chosen]
+
+
+def _proposer(model: Model, method: str | None, strategy: str | None) -> Callable[[Order, int], list[Candidate]]:
+    if stages.is_infiller(model):
+        return partial(stages.candidates, stages.Method.named(method, strategy))
+    if model.codec.has_encoder:
+        raise ModelError(
+            f"{model.name} is an encoder-decoder model that wasn't trained to infill; "
+            "use a causal model, or train this one with 'typica train infiller'."
+        )
+    if method is not None or strategy is not None:
+        raise ModelError(f"{model.name} is no trained infiller, so it has no method or strategy; leave them out.")
+    return search.candidates
+
+
+def _varied(order: Order, found: list[Candidate], n: int) -> list[Candidate]:
+    """The best that are unlike each other, the replaced span and the text around."""
+    chosen: list[Candidate] = []
+    given = {run for phrase in order.words for run in runs_of(phrase, 2)}
+    taken = [_features(order.replaced) - given] if order.replaced else []
+    copying_asked = any(map(order.gap.copies, order.words))
+    for candidate in sorted(found, key=lambda candidate: -candidate.merit):
+        own = _features(candidate.text) - given
+        is_new = all(len(own & other) <= _MOST_SHARED * min(len(own), len(other)) for other in taken)
+        if is_new and candidate.text.strip() and (copying_asked or not order.gap.copies(candidate.text)):
+            chosen.append(candidate)
+            taken.append(own)
+            if len(chosen) == n:
+                break
+    return chosen
+
+
+def _features(text: str) -> set[tuple[str, ...]]:
+    """Pairs of words, or of characters in a script without spaces; and the whole, so that no two fills are equal."""
+    words = words_of(text)
+    units = list(words[0]) if len(words) == 1 and not text.isascii() else words
+    return {*zip(units, units[1:], strict=False), (" ".join(words),)}

@@ -1,0 +1,36 @@
+"""Which words of a text are rare. A tokenizer numbers its pieces from the commonest on, so no word list is needed."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from typica.infilling.gap import WORD
+from typica.models.codec import Codec
+
+_COMMON_SHARE = 0.03  # of a vocabulary
+_SHORTEST = 4  # letters, but for a name
+_INSIDE_A_SENTENCE = re.compile(r"(?:[a-z,;]|\bM[rs]s?\.) ([^\W\d_]+)")
+_ENDING = re.compile(r"['’](s|d|ll|re|ve|m)\Z|\w+n['’]t\Z")
+
+
+def rare_words(codec: Codec, text: str, passage: str, most: int) -> list[str]:
+    """The names and the rarest words of `text`, in its order. The `passage` around it shows what is a name."""
+    names = {word for word in _INSIDE_A_SENTENCE.findall(passage) if word[0].isupper() and len(word) > 1}
+    stems = (_ENDING.sub("", word) for word in WORD.findall(text))
+    words = dict.fromkeys(word if word.partition("-")[0] in names else word.lower() for word in stems if word)
+    rarities = {word: _rarity(codec, word) if word == word.lower() else math.inf for word in words}
+    rare = [word for word in words if rarities[word] > math.log(_COMMON_SHARE * codec.vocab)]
+    chosen = sorted(rare, key=lambda word: -rarities[word])[:most]
+    return [word for word in rare if word in chosen]
+
+
+def besides(words: Iterable[str], given: list[str]) -> list[str]:
+    """The writer's words, then those of `words` that they don't hold."""
+    held = {word.lower() for phrase in given for word in WORD.findall(phrase)}
+    return [*given, *(word for word in words if word.lower() not in held)]
+
+
+def _rarity(codec: Codec, word: str) -> float:
+    if len(word) < _SHORTEST and word.isascii():
+        return 0
+    return sum(math.log(token + 1) for token in codec.plain_tokens(" " + word))

@@ -1,0 +1,1 @@
+"""Infilling with any causal model, untrained."""
