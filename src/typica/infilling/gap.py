@@ -10,6 +10,7 @@ COPIED_WORDS = 5  # in a row, which make a copy
 WORD = re.compile(r"[^\W_]+(?:['’-][^\W_]+)*")
 
 _SOFT_BREAK = re.compile(r"(?<!\n)\n(?!\n)")
+_BREAKS = re.compile(r"\n+")
 _OPENING = r'“|(?<![^\s(\[—])"(?=\S)|(?<=--)"(?=\w)'
 _PAIRS = [re.compile(rf'(?P<opens>{_OPENING})|["”]'), re.compile(r"(?P<opens>\()|\)")]
 _SLIPS = re.compile(
@@ -41,7 +42,9 @@ class Gap:
         passage, end = before + text + self.right[:40], len(before) + len(text)
         slips = sum(slip.end() > len(before) and slip.start() < end for slip in _SLIPS.finditer(passage))
         unfinished = not self.right and not _CLOSED.search(text)
-        return slips + unfinished + self._unpaired(text)
+        breaks = {run[0] for run in _BREAKS.finditer(passage) if run.end() > len(before) and run.start() < end}
+        breaks_otherwise = bool(breaks - self._breaks)
+        return slips + unfinished + breaks_otherwise + self.unpaired(text)
 
     def copies(self, text: str) -> bool:
         return not self._runs.isdisjoint(runs_of(text, COPIED_WORDS))
@@ -52,7 +55,8 @@ class Gap:
         found, end = WORD.finditer(before + text + self.right[:1]), len(before) + len(text)
         return " ".join(word[0] for word in found if 0 <= word.start() - len(before) < reach and word.end() <= end)
 
-    def _unpaired(self, text: str) -> int:
+    def unpaired(self, text: str) -> int:
+        """Quotation marks and brackets that open twice, close twice, or are open at the end of a paragraph."""
         before, after = self.left.rpartition("\n")[2], self.right.partition("\n")[0]
         count, passage = 0, before + text + after
         for pair in _PAIRS:
@@ -67,6 +71,10 @@ class Gap:
             else:
                 count += bool(is_open) and ("\n" in self.right or not self.right or bool(_CLOSED.search(after)))
         return count
+
+    @cached_property
+    def _breaks(self) -> set[str]:
+        return set(_BREAKS.findall(f"{self.left} {self.right}"))
 
     @cached_property
     def _runs(self) -> set[tuple[str, ...]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 
 from typica.errors import InputError, ModelError, whole_number
 from typica.infilling.gap import runs_of, words_of
@@ -100,4 +101,4 @@ def _features(text: str) -> set[tuple[str, ...]]:
     """Pairs of words, or of characters in a script without spaces; and the whole, so that no two fills are equal."""
     words = words_of(text)
     units = list(words[0]) if len(words) == 1 and not text.isascii() else words
-    return {*zip(units, units[1:], strict=False), (" ".join(words),)}
+    return {*pairwise(units), (" ".join(words),)}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from typica.decoding.generation import generate
 from typica.defaults import DEFAULT_STRATEGY
 from typica.evaluation.gaps.spans import Span, opening
-from typica.infilling.infill import fills_for
+from typica.infilling.infill import infill
 from typica.infilling.order import DEFAULT_LENGTH, Order, make_order
 from typica.infilling.trained import stages
 from typica.infilling.trained.script import LONGEST, SHORTEST
@@ -45,7 +45,6 @@ def writers(stock: Model | None, infiller: Model | None, seed: int) -> list[Writ
 
 
 def _length(model: Model, span: Span) -> int:
-    """All that a method learns of the author's span."""
     return len(model.codec.plain_tokens(span.text))
 
 
@@ -61,7 +60,7 @@ def _continued(model: Model, seed: int, spans: Sequence[Span]) -> list[str]:
 
 
 def _infilled(model: Model, seed: int, spans: Sequence[Span]) -> list[str]:
-    return [fills_for(_order(model, seed, span), 1)[0].text for span in spans]
+    return [infill(model, span.left, span.right, n=1, seed=seed)[0].text for span in spans]
 
 
 def _as_in_paper(model: Model, method: stages.Method, seed: int, spans: Sequence[Span]) -> list[str]:

@@ -73,7 +73,8 @@ class Seams:
         word = found[0].encode() if (found := _FIRST_WORD.match(gap.right)) else first
         landings = [Landing(np.array(near[:1]), len(first), tuple(near[1:]))]
         for count, head in enumerate(accumulate(self.pieces[token] for token in near), 1):
-            if (head == word or _TELLING_BYTES <= len(head) < len(word)) and (longer := spelling.ending_with(head)):
+            tells = head == word or _TELLING_BYTES <= len(head) < len(word)
+            if longer := [token for token in (spelling.ending_with(head) if tells else ()) if token != near[0]]:
                 landings.append(Landing(np.array(longer), len(head), tuple(near[count:])))
         if found or first.startswith((b'"', b"(", b"\xe2\x80\x9c")):  # the fill may have to end in a space
             spaced = self.codec.plain_tokens(

@@ -1,49 +1,59 @@
 """Sample openings for their rare words, then search on from each for a text that the right context follows well.
 
-Fills that grow and trials of the right context are rows of one batch, which share the cache of all before them.
+Fills that grow and trials of the right context are rows of one batch, and share the cache of all before them.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import islice
 
 import numpy as np
 import torch
 
+from typica.decoding.search.state import best_first
 from typica.infilling.order import Candidate, Order
 from typica.infilling.stock.proposals import Floats, Path, Proposals
 from typica.infilling.stock.seams import Seams
+from typica.infilling.stock.trials import MOST_TRIALS, Trial, Trials
 from typica.models.network import Context
 from typica.sampling import dispatch
 from typica.sampling.leaders import leaders
 from typica.sampling.noise import fork, key_of
 
+_OPENINGS, _KEPT, _LAST_WORDS = 14, 12, 18  # rows
+_TEMPERATURE = 0.9
+_DRAWN_WITHIN, _ENDED_WITHIN = 4.5, 6.0  # nats of the likeliest token
+_A_LACKING_TOKEN = 6.0  # nats
 
-class K:
-    OPENINGS, KEPT, BRANCHES, TRIALS = 12, 8, 2, 24
-    T1, T2, FLOOR = 0.9, 0.9, 4.5
-    FLUENCY, FLAW, MARGIN, LACK = 2.0, 5.0, 5.0, 6.0
-    QUOTA = 1
-
-
-class _Trial(NamedTuple):
-    """A finished text, while the right context is read after it."""
-
-    candidate: Candidate
-    opening: int
-    rest: tuple[int, ...]  # still to be predicted
-
-
-class _Step(NamedTuple):
-    row: int
-    token: int
-    then: Path | _Trial
+Step = tuple[int, int, Path]  # a row, the token that it takes, and what that makes
 
 
 def candidates(order: Order, round_number: int) -> list[Candidate]:
-    return _Search(order, round_number).run()
+    model, search = order.model, _Search(order, round_number)
+    seams, trials = search.seams, Trials(search.proposals)
+    rows = model.network.start(
+        [Context(seams.context, [])], rows=_OPENINGS + _LAST_WORDS + MOST_TRIALS, steps=seams.steps
+    )
+    live: list[tuple[int, Path | Trial]] = [(0, search.proposals.root(number)) for number in range(_OPENINGS)]
+    for step in range(seams.steps):
+        logits = rows.logits.cpu()
+        log_probs = (logits - dispatch.summarize(logits)[0].float()[:, None]).numpy()
+        paths = [(row, own) for row, own in live if isinstance(own, Path)]
+        tried = [(row, own) for row, own in live if isinstance(own, Trial)]
+        steps: list[tuple[int, int, Path | Trial]] = [
+            *search.grow(paths, log_probs, step),
+            *trials.advance(paths, tried, log_probs),
+        ]
+        if not steps:
+            break
+        places = {pair: place for place, pair in enumerate(dict.fromkeys((row, token) for row, token, _ in steps))}
+        live = [(places[row, token], own) for row, token, own in steps]
+        parents, tokens = torch.tensor(list(places), device=model.device).T.contiguous()
+        rows.select(parents)
+        rows.step(tokens)
+    return trials.found
 
 
 class _Search:
@@ -51,98 +61,46 @@ class _Search:
         self.order, self.seams = order, Seams(order)
         self.proposals = Proposals(order, self.seams)
         self.key = np.array([key_of(order.key, round_number)], np.uint64)
-        self.opening_length = max(order.shortest - 3, 1)
-        self.found: list[Candidate] = []
-        # The best merits so far, by the number of tokens that were still to be read, and by opening.
-        self.records: dict[int, dict[int, float]] = defaultdict(dict)
+        self.opening_steps = max(order.shortest - 3, len(self.seams.owed), 1)
+        self.firsts = np.concatenate([landing.tokens for landing in self.seams.landings])
+        self.onsets: dict[int, list[float]] = defaultdict(list)  # the chance that the right context follows a token
 
-    def run(self) -> list[Candidate]:
-        model, root = self.order.model, self.proposals.root()
-        most_rows = max(K.OPENINGS, K.KEPT * K.BRANCHES) + K.TRIALS
-        rows = model.network.start([Context(self.seams.context, [])], rows=most_rows, steps=self.seams.steps)
-        live: list[tuple[int, Path | _Trial]] = [(0, replace(root, opening=number)) for number in range(K.OPENINGS)]
-        for step in range(self.seams.steps):
-            logits = rows.logits.cpu()
-            log_probs = (logits - dispatch.summarize(logits)[0][:, None]).numpy()
-            paths = [(row, own) for row, own in live if isinstance(own, Path)]
-            trials = [(row, own) for row, own in live if isinstance(own, _Trial)]
-            steps = [*self._grow(paths, log_probs, step), *self._try(paths, trials, log_probs)]
-            if not steps:
-                break
-            places = {pair: row for row, pair in enumerate(dict.fromkeys((own.row, own.token) for own in steps))}
-            live = [(places[own.row, own.token], own.then) for own in steps]
-            parents, tokens = torch.tensor(list(places), device=model.device).T.contiguous()
-            rows.select(parents)
-            rows.step(tokens)
-        return self.found
-
-    def _grow(self, paths: list[tuple[int, Path]], log_probs: Floats, step: int) -> list[_Step]:
-        paths = [(row, path) for row, path in paths if path.length < self.order.longest]
+    def grow(self, paths: list[tuple[int, Path]], log_probs: Floats, step: int) -> list[Step]:
+        for row, path in paths:
+            for token in path.tokens[-1:]:
+                self.onsets[token].append(math.exp(max(log_probs[row, self.firsts].max(), -100)))
+        paths = [(row, path) for row, path in paths if path.length < self.order.longest and not path.is_last]
+        if step == self.opening_steps:
+            paths = self._best_openings(paths)
         if not paths:
             return []
-        is_opening = all(not path.seeded for _, path in paths) and paths[0][1].length < self.opening_length
-        if not is_opening and not paths[0][1].seeded:
-            paths = self._best_openings(paths)
         shaped = np.stack([self.proposals.shaped(path, log_probs[row]) for row, path in paths])
-        peaks = shaped.max(1, keepdims=True)
-        shaped[shaped < peaks - K.FLOOR] = -math.inf
-        shaped /= K.T1 if is_opening else K.T2
-        keys = fork(fork(self.key, step), np.arange(len(paths), dtype=np.uint64))
-        width = 1 if is_opening else K.BRANCHES
-        scores, tokens = leaders(shaped, width, keys)
-        by_opening = defaultdict(list)
-        for (row, path), own_scores, own_tokens in zip(paths, scores, tokens.tolist(), strict=True):
-            for score, token in zip(own_scores, own_tokens, strict=True):
-                if score > -math.inf:
-                    child = self.proposals.extended(path, token, float(log_probs[row, token]))
-                    by_opening[path.opening].append((self._promise(path) + score, _Step(row, token, child)))
-        return [own for entries in by_opening.values() for _, own in sorted(entries, key=lambda e: -e[0])[:width]]
-
-    def _promise(self, path: Path) -> float:
-        return path.worth - K.LACK * self.proposals.lacking(path)
+        shaped -= np.maximum(shaped.max(1, keepdims=True), -1e30)
+        drawn = list(self._drawn(paths, shaped, log_probs, step))
+        taken = {(row, token) for row, token, _ in drawn}
+        endings = (own for own in self._last_words(paths, shaped, log_probs) if own[:2] not in taken)
+        return [*drawn, *islice(endings, _LAST_WORDS)]
 
     def _best_openings(self, paths: list[tuple[int, Path]]) -> list[tuple[int, Path]]:
         distinct = {path.tokens: (row, replace(path, seeded=len(path.spelt))) for row, path in paths}
-        return sorted(distinct.values(), key=lambda entry: -self._promise(entry[1]))[: K.KEPT]
+        lacking = self.proposals.lacking
+        return sorted(distinct.values(), key=lambda own: _A_LACKING_TOKEN * lacking(own[1]) - own[1].worth)[:_KEPT]
 
-    def _try(self, paths: list[tuple[int, Path]], trials: list[tuple[int, _Trial]], log_probs: Floats) -> list[_Step]:
-        """Read one more token of the right context, for the texts that are still the best of their opening."""
-        steps = [own for row, path in paths for own in self._endings(row, path, log_probs[row])]
-        for row, (candidate, opening, (token, *rest)) in trials:
-            merit = candidate.merit + float(log_probs[row, token])
-            steps.append(_Step(row, token, _Trial(candidate._replace(merit=merit), opening, tuple(rest))))
-        going = []
-        for own in sorted(steps, key=lambda own: -own.then.candidate.merit):
-            candidate, opening, rest = own.then
-            records = self.records[len(rest)]
-            if not rest:
-                self.found.append(candidate)
-            else:
-                behind = records.get(opening, -math.inf) - candidate.merit
-                read = len(self.seams.near) - len(rest)
-                lag = max(records.values(), default=-math.inf) - candidate.merit
-                if behind < K.QUOTA * 2.0 / max(read, 1) and lag < K.MARGIN + read:
-                    going.append((lag - read, own))
-                records[opening] = max(records.get(opening, -math.inf), candidate.merit)
-        return [own for _, own in sorted(going, key=lambda entry: entry[0])[: K.TRIALS]]
+    def _drawn(self, paths: list[tuple[int, Path]], shaped: Floats, log_probs: Floats, step: int) -> Iterator[Step]:
+        keys = fork(fork(self.key, step), np.array([path.opening for _, path in paths], np.uint64))
+        kept = np.where(shaped > -_DRAWN_WITHIN, shaped / _TEMPERATURE, np.float32(-math.inf))
+        for (row, path), (score,), (token,) in zip(paths, *leaders(kept, 1, keys), strict=True):
+            if score > -math.inf:
+                yield row, int(token), self.proposals.extended(path, int(token), log_probs[row])
 
-    def _endings(self, row: int, path: Path, log_probs: Floats) -> Iterator[_Step]:
-        order, proposals, gap = self.order, self.proposals, self.order.gap
-        if path.length < order.shortest - 1 or len(path.spelt) < len(self.seams.owed_bytes):
-            return
-        for tokens, shared, rest in self.seams.landings:
-            token = int(tokens[log_probs[tokens].argmax()])
-            piece = proposals.pieces[token]
-            lead = piece[: len(piece) - shared]
-            text, length = proposals.text(path.spelt + lead), path.length + bool(lead.strip())
-            if not order.shortest <= length <= order.longest or "\N{REPLACEMENT CHARACTER}" in text:
-                continue
-            if order.phrases and order.phrases.lacking(
-                order.phrases.after(path.progress, lead + gap.right[:2].encode())
-            ):
-                continue
-            merit = (
-                float(log_probs[token]) + K.FLUENCY * path.worth / len(path.tokens or "a") - K.FLAW * gap.flaws(text)
-            )
-            seeds = gap.whole_words(text, len(proposals.text(path.spelt[: path.seeded or None])))
-            yield _Step(row, token, _Trial(Candidate(text, seeds, merit), path.opening, rest))
+    def _last_words(self, paths: list[tuple[int, Path]], shaped: Floats, log_probs: Floats) -> Iterator[Step]:
+        """Tokens to end on: likely here, and of those after which the right context has been seen to be likely."""
+        able = [at for at, (_, path) in enumerate(paths) if path.length + 1 >= self.order.shortest]
+        tokens = np.array(list(self.onsets), np.int64)
+        own = shaped[able][:, tokens]
+        scores = np.where(own > -_ENDED_WITHIN, own + np.log([*map(np.mean, self.onsets.values())]), -math.inf)
+        for at, column in islice(best_first(scores), 4 * _LAST_WORDS):
+            (row, path), token = paths[able[at]], int(tokens[column])
+            child = self.proposals.extended(path, token, log_probs[row])
+            if not self.proposals.lacking(child) and not self.order.gap.unpaired(self.proposals.text(child.spelt)):
+                yield row, token, replace(child, is_last=True)
