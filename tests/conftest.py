@@ -8,6 +8,7 @@ import pytest
 import toys
 import typica
 import typica.strategy
+from typica.cli import main
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -42,3 +43,20 @@ def tiny_folder(tmp_path_factory):
 def _forget_registered_rules():
     yield
     typica.strategy.REGISTERED.clear()
+
+
+@pytest.fixture(scope="session")
+def tiny_books(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("books")
+    for book in range(6):
+        paragraphs = (toys.sentences(5, f"{book} {number}") for number in range(20))
+        (folder / f"{book}.txt").write_text("\n\n".join(paragraphs), "utf-8")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_infiller(tmp_path_factory, tiny_books):
+    start, out = toys.save(toys.tiny("bart"), tmp_path_factory.mktemp("start")), tmp_path_factory.mktemp("infiller")
+    arguments = ["--steps", "40", "--batch-size", "8", "--learning-rate", "0.003", "--precision", "float32"]
+    assert main.run(["train", "infiller", str(tiny_books), "-m", str(start), "-o", str(out), *arguments]) == 0
+    return out

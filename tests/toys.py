@@ -2,6 +2,7 @@
 
 import random
 import zlib
+from collections import Counter
 from functools import cache
 
 import tokenizers
@@ -158,3 +159,22 @@ def sentences(count, seed=0):
     rng = random.Random(seed)
     words = ["cat", "nine", "river", "went", "under", "a", "the", "grey", "boat", "slowly", "café"]
     return " ".join(" ".join(rng.choices(words, k=rng.randint(3, 7))).capitalize() + "." for _ in range(count))
+
+
+@cache
+def speller(order=5):
+    """A model that has counted the tokens of `sentences`, and so writes such prose letter by letter."""
+    tokens, counts = byte_tokenizer().encode("\n\n".join(sentences(6, seed) for seed in range(200))), {}
+    for end in range(len(tokens)):
+        for start in range(max(end - order, 0), end + 1):
+            counts.setdefault(tuple(tokens[start:end]), Counter())[tokens[end]] += 1
+
+    @cache
+    def after(history):
+        seen = counts.get(history, {})
+        own = torch.zeros(VOCAB).index_put(
+            [torch.tensor(list(seen), dtype=int)], torch.tensor([*seen.values()]).float()
+        )
+        return (own + 0.1 * (after(history[1:]) if history else 1 / VOCAB)) / (own.sum() + 0.1)
+
+    return table_model(lambda tokens: after(tokens[-order:]).log())

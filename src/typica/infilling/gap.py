@@ -15,7 +15,7 @@ _OPENING = r'“|(?<![^\s(\[—])"(?=\S)|(?<=--)"(?=\w)'
 _PAIRS = [re.compile(rf'(?P<opens>{_OPENING})|["”]'), re.compile(r"(?P<opens>\()|\)")]
 _SLIPS = re.compile(
     r"  | [,;:!?)”]| \.(?![.\d])| \n|\n[ ,.;:!?]|\n{3}|[(“] |[,;:][,.;:]|\.,[\"”]|[a-z]{2}[,;.!?][A-Za-z]{2}"
-    r"|[a-z]{4}\.[\"”]? [a-z]|\n\n[a-z]|[a-z,]\n\n|\A[\sa-z]|(?i:\b(\w+) \1\b)"
+    r"|[a-z]{4}\.[\"”]? [a-z]|\n\n[a-z]|[a-z,]\n\n|\A[\sa-z]|(?i:\b(\w+) \1\b|\b(\w{4,})\W+(?:\w+\W+){0,3}\2\b)"
 )
 _CLOSED = re.compile(r"[.!?…。！？][\"'”’)*_]*\s*\Z")  # noqa: RUF001
 

@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,11 +20,12 @@ Floats = NDArray[np.float32]
 Sequels = dict[tuple[str, ...], set[int]]
 
 # Bonuses, in nats.
-_ECHO_EARLY, _ECHO_LATE = 4.0, 2.5  # for a rare word just after the gap, which the fill should lead up to
+_ECHO_EARLY, _ECHO_LATE = 5.5, 3.0  # for a rare word just after the gap, which the fill should lead up to
 _GENTLE, _URGENT = 2.0, 12.0  # for a writer's word that is still to come, at first and at last
 _REFUND = 0.35  # of what a word costs for being rare alone, so that a search doesn't shun it
 
 _COMMON, _RAREST = 500, 10_000  # ids between which rarity grows
+_WHOLE_PIECES = 1000  # below this id, a token begins too many words to stand for one
 _ROOM_FOR_A_WORD = 8  # tokens
 _WHOLE_WORD_SHARE = 0.2
 _UNLESS_SEEN = [*"[]{}<>|#*_\\^~=@`&/\n\r\t\xa0", "  "]
@@ -59,7 +59,8 @@ class Proposals:
         self.sequels = self._sequels(gap.left, gap.right, order.replaced)
         ahead = rare_words(codec, codec.decode(seams.near), gap.left + gap.right, len(seams.near))
         known = set(words_of(gap.left))
-        self.echoes = [codec.plain_tokens(f" {word}") for word in ahead if word.lower() not in known]
+        spellings = (codec.plain_tokens(f" {word}") for word in ahead if word.lower() not in known)
+        self.echoes = [tokens for tokens in spellings if tokens[0] > _WHOLE_PIECES]
 
     def root(self, opening: int) -> Path:
         phrases = self.order.phrases
@@ -95,9 +96,11 @@ class Proposals:
 
     def _echo(self, path: Path, shaped: Floats) -> None:
         for tokens in self.echoes:
-            if tokens[0] not in path.tokens:
-                shaped[tokens[0]] += _ECHO_EARLY if path.seeded is None else _ECHO_LATE
-            shaped[[token for before, token in pairwise(tokens) if path.tokens[-1:] == (before,)]] += _URGENT
+            uses = path.tokens.count(tokens[0])
+            bonus = (_ECHO_EARLY if path.seeded is None else _ECHO_LATE) / min(len(tokens), 2)
+            shaped[tokens[0]] += -bonus if uses else bonus
+            for count in range(1, len(tokens) if uses == 1 else 0):
+                shaped[tokens[count]] += _URGENT * (list(path.tokens[-count:]) == tokens[:count])
 
     def _paying(self, path: Path, log_probs: Floats, shaped: Floats) -> Floats:
         """Only tokens that spell the end of the left context."""

@@ -1,0 +1,68 @@
+import io
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+import toys
+import typica
+from typica.cli import main
+
+LEFT, RIGHT = "The grey boat went slowly.\r\n\r\nA café", " under the river. Nine went.\r\n"
+
+
+@pytest.fixture
+def run(capsysbinary, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("typica.loading.load", lambda *_, **__: toys.speller())
+
+    def run(*arguments, stdin=b""):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        status, (out, err) = main.run(["infill", *arguments, "--seed", "1"]), capsysbinary.readouterr()
+        return status, out, err.decode()
+
+    return run
+
+
+def test_the_command_gives_what_python_gives(run):
+    expected = typica.infill(toys.speller(), LEFT, RIGHT, words=["cat", "nine"], length=(12, 25), n=2, seed=1)
+    options = ["--words", "cat, nine", "--length", "12-25", "-n", "2"]
+    records = [json.loads(line) for line in run(f"{LEFT}[...]{RIGHT}", *options, "--json")[1].splitlines()]
+    assert [typica.Fill(record["text"], record["words"]) for record in records] == expected
+    assert (records[0]["start"], records[0]["end"]) == (len(LEFT), len(LEFT) + 5)
+    shown = run(*options, stdin=f"{LEFT}[...]{RIGHT}".encode())[1].decode()
+    assert f"A café[{expected[0].text}] under" in shown
+    assert "words: cat, nine" in shown
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_all_outside_the_gap_stays_byte_for_byte(run, encoding):
+    Path("story.txt").write_bytes(f"{LEFT} went a\r\ngrey cat{RIGHT}".encode(encoding))
+    fills = typica.infill(toys.speller(), LEFT + " ", RIGHT, replace="went a grey cat", seed=1)
+    options = ["-f", "story.txt", "--replace", "went a grey cat", "--pick", "2"]
+    assert run(*options, "-o", "new.txt")[0] == 0
+    assert Path("new.txt").read_bytes() == run(*options)[1] == f"{LEFT} {fills[1].text}{RIGHT}".encode(encoding)
+
+
+def test_a_replaced_spans_rare_words_are_offered_and_can_be_kept(run):
+    options = [f"{LEFT} went to Rio{RIGHT}", "--replace", "to Rio", "-n", "2"]
+    assert "add --keep, which is --words Rio" in run(*options)[2]
+    assert all("Rio" in json.loads(line)["text"] for line in run(*options, "--keep", "--json")[1].splitlines())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["no gap"], "no gap in the text"),
+        (["a [...]", "--length", "long"], "a range such as"),
+        (["a [...]", "--keep"], "name one with --replace"),
+        (["a [...]", "--pick", "6"], "1 to 5"),
+        (["-f", "story.txt", "-o", "story.txt"], "would be lost"),
+        (["a [...]", "-f", "story.txt"], "both a text and a file"),
+    ],
+)
+def test_mistakes_are_one_sentence(run, arguments, cause):
+    Path("story.txt").write_text("A [...] cat.")
+    status, out, err = run(*arguments)
+    assert (status, out, cause in err) == (2, b"", True)
