@@ -31,7 +31,8 @@ def command(tiny_books, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def unbroken(command, tmp_path_factory):
-    assert main.run(command(out := tmp_path_factory.mktemp("whole"), "--steps", "12")) == 0
+    out = tmp_path_factory.mktemp("whole")
+    assert main.run(command(out, "--steps", "12")) == 0
     return out
 
 

@@ -76,7 +76,13 @@ def compare(
     device: options.Device = "auto",
 ) -> None:
     """Measure strategies against human text."""
-    given = {"--strategy": strategy, "--human-only": human_only, "--ray": ray, "--plugin": plugin, "--chat": chat}
+    given: dict[str, object] = {
+        "--strategy": strategy,
+        "--human-only": human_only,
+        "--ray": ray,
+        "--plugin": plugin,
+        "--chat": chat,
+    }
     given |= {"--max-new-tokens": max_new_tokens, "--mode": mode != "auto", "--template": template}
     given |= {"--export-prompts": export_prompts, "--generations": generations, "--mauve-model": mauve_model}
     refuse_unused(task, {"--infiller": infiller}, given)

@@ -133,6 +133,6 @@ def lm(
         )
     for note in recipe.cutter.notes():
         notes.print(printable(note), style="yellow")
-    settings = {"LoRA rank": rank, "unlikelihood": unlikelihood, "max tokens": recipe.cutter.most}
+    settings: dict[str, object] = {"LoRA rank": rank, "unlikelihood": unlikelihood, "max tokens": recipe.cutter.most}
     settings |= {"chat": chat, "template": template}
     session.run(recipe, start, out, settings, steps, seconds, batch_size, learning_rate, precision)

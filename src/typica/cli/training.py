@@ -37,7 +37,7 @@ class Session:
     ) -> None:
         corpus = passages.read(data, columns, detokenize)
         held = passages.read(validation, columns, detokenize) if validation else None
-        self.texts, self.seed, self.device = split(corpus.examples, held and held.examples, seed), seed, device
+        self.texts, self.seed, self.device = split(corpus.examples, held.examples if held else None, seed), seed, device
         self.sources = {
             "data": {"name": corpus.name, "digest": corpus.digest},
             "validation": held and {"name": held.name, "digest": held.digest},
@@ -133,7 +133,7 @@ class _Watch:
 @contextmanager
 def _pausing() -> Iterator[Event]:
     """The first Ctrl-C, or a scheduler's SIGTERM, has the run saved after its step. A second ends it at once."""
-    pause, before = Event(), {}
+    pause, before = Event(), dict[int, Any]()
 
     def restore() -> None:
         for number, handler in before.items():
@@ -152,8 +152,8 @@ def _pausing() -> Iterator[Event]:
 
 
 def _outcome(course: Course, out: Path) -> str:
-    losses = dict(map(tuple, course.validation))
-    first, kept = losses[0], losses[course.kept]
+    losses = dict(course.validation)
+    first, kept = losses[0], losses[course.kept or 0]
     which = "" if course.kept == course.step else f" It is that of step {course.kept:,}, since later ones did worse."
     worse = " That is no better than at the start." * (kept >= first)
     return (

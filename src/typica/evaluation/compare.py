@@ -59,7 +59,12 @@ def compare(
 
     With `task="infill"`, the rows are ways to fill a gap: by the causal `model`, and by a trained `infiller`.
     """
-    given = {"strategies": strategies, "max_new_tokens": max_new_tokens, "mode": mode != "auto", "chat": chat}
+    given: dict[str, object] = {
+        "strategies": strategies,
+        "max_new_tokens": max_new_tokens,
+        "mode": mode != "auto",
+        "chat": chat,
+    }
     given |= {"template": template, "generations": generations, "mauve_model": mauve_model, "ray": ray}
     refuse_unused(task, {"infiller": infiller}, given)
     models = Models(

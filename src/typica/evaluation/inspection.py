@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from typica.corpus.pairs import joined
 from typica.decoding.arguments import fitting_context
 from typica.decoding.transcript import Transcript
 from typica.decoding.windows import Stretch, stretches
 from typica.errors import InputError
-from typica.evaluation.task import joined
 from typica.evaluation.work import Progress
 from typica.models.model import Model
 from typica.reports.results import Inspection, Token

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch import Tensor
 
+from typica.corpus.pairs import joined
 from typica.decoding.generation import ticks
 from typica.decoding.request import make_request
 from typica.decoding.results import Generation, Traced
 from typica.decoding.scoring import read_passages
 from typica.evaluation.folder import Scores, Written
 from typica.evaluation.passages import drawn_tokens
-from typica.evaluation.task import Passage, Task, joined
+from typica.evaluation.task import Passage, Task
 from typica.models.model import Model
 from typica.models.network import Context
 from typica.strategy import Strategy

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from typica.evaluation.gaps.judging import JOIN_TOKENS
 from typica.evaluation.gaps.writers import LEFT_ONLY
 from typica.evaluation.measures import MEASURES, Measure, Sample
 from typica.infilling.gap import words_of
@@ -10,7 +11,6 @@ from typica.metrics.frequency import distinct_of
 from typica.metrics.texts import Statistic, Subset, Texts, ratio
 from typica.reports.results import Column
 
-JOIN_TOKENS = 10
 JOIN, SPAN_SURPRISAL, SPAN_TOKENS = range(3)  # a text's stored features
 UNRANKED = ("span_perplexity", "gap_closed", "length")
 

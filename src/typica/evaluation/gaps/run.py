@@ -3,18 +3,17 @@
 import json
 import time
 from collections.abc import Sequence
-from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from typica.corpus.examples import Corpus
-from typica.decoding.branches import read_branches
 from typica.errors import InputError, ModelError, whole_number
 from typica.evaluation.comparison import Comparison, save_reports
 from typica.evaluation.folder import Log, Scores, Written
-from typica.evaluation.gaps.columns import JOIN_TOKENS, UNRANKED, measures
+from typica.evaluation.gaps.columns import UNRANKED, measures
+from typica.evaluation.gaps.judging import JOIN_TOKENS, judged
 from typica.evaluation.gaps.spans import Span, draw_spans
 from typica.evaluation.gaps.writers import Writer, writers
 from typica.evaluation.measures import VARIANTS, Sample
@@ -103,32 +102,14 @@ class GapRun:
         return len(self.spans)
 
     def _judge(self, logs: dict[Writer, Log], indices: range) -> None:
-        """The ten tokens are the same after every fill. A fill's own begin where it first changes the left's."""
-        codec, spans = self.judge.codec, [self.spans[at] for at in indices]
+        spans = [self.spans[at] for at in indices]
         wanted = [(row, at) for row, log in logs.items() for at in indices if at not in log.scores]
-        lefts = [codec.context(span.left, chat=False) for span in spans]
-        contexts = [left._replace(tokens=left.tokens[:-3] or codec.beginning()) for left in lefts]
-        branches, edges = [], []
-        for row, at in wanted:
-            place, span = at - indices.start, self.spans[at]
-            passage, shared = span.left + logs[row].texts[at].text, len(lefts[place].tokens[:-3])
-            context = codec.context(passage, chat=False)
-            join = codec.continuation(
-                span.left + span.text, span.right, codec.context(span.left + span.text, chat=False), chat=False
-            )
-            branches.append((place, context.tokens[shared:] + join[:JOIN_TOKENS]))
-            kept = len(commonprefix([context.tokens, lefts[place].tokens]))  # noqa: RUF071 (these are no paths)
-            edges.append((max(kept - shared, 0), len(context.tokens) - shared))
-        own = {row: row.read(spans) if row.read else [[]] * len(spans) for row in dict(wanted)}
-        for (row, at), scored, (start, end) in zip(
-            wanted, read_branches(self.judge, contexts, branches), edges, strict=True
-        ):
-            authors = own[row][at - indices.start]
-            features = [-sum(scored.surprisals[end:]), sum(authors), len(authors)]
-            figures = (scored.surprisals[start:end], scored.entropies[start:end], features)
-            logs[row].add(
-                {}, {at: Scores(scored.token_ids[start:end], *(np.array(part, np.float32) for part in figures))}
-            )
+        verdicts = judged(self.judge, spans, [(at - indices.start, logs[row].texts[at].text) for row, at in wanted])
+        readings = {row: row.read(spans) for row in dict(wanted) if row.read}
+        for (row, at), (fill, join) in zip(wanted, verdicts, strict=True):
+            authors = readings[row][at - indices.start] if row in readings else []
+            figures = fill.surprisals, fill.entropies, [join, sum(authors), len(authors)]
+            logs[row].add({}, {at: Scores(fill.token_ids, *(np.array(part, np.float32) for part in figures))})
 
     def _report(self, samples: dict[str, Sample], spans: Sequence[Span], notes: list[str]) -> Report:
         settings, blocks = self.settings, Blocks([span.group for span in spans])

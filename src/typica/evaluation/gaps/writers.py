@@ -40,7 +40,8 @@ def writers(stock: Model | None, infiller: Model | None, seed: int) -> list[Writ
         rows += [Writer(LEFT_ONLY, partial(_continued, stock, seed)), Writer(STOCK, partial(_infilled, stock, seed))]
     if infiller:
         for name, method in PAPER_ROWS.items():
-            rows.append(Writer(name, *(partial(own, infiller, method, seed) for own in (_as_in_paper, _surprisals))))
+            settings = infiller, method, seed
+            rows.append(Writer(name, partial(_as_in_paper, *settings), partial(_surprisals, *settings)))
     return rows
 
 

@@ -64,7 +64,7 @@ class Proposals:
 
     def root(self, opening: int) -> Path:
         phrases = self.order.phrases
-        return Path(opening, progress=phrases and phrases.start([*self.seams.context, *self.seams.owed]))
+        return Path(opening, progress=phrases.start([*self.seams.context, *self.seams.owed]) if phrases else None)
 
     def text(self, spelt: bytes) -> str:
         return spelt[len(self.seams.owed_bytes) :].decode(errors="replace")
@@ -76,7 +76,7 @@ class Proposals:
     def extended(self, path: Path, token: int, log_probs: Floats) -> Path:
         spelt, phrases = path.spelt + self.pieces[token], self.order.phrases
         fresh = spelt[max(len(path.spelt), len(self.seams.owed_bytes)) :]
-        progress = phrases and phrases.after(path.progress, fresh)
+        progress = phrases.after(path.progress, fresh) if phrases else None
         worth = path.worth + float(log_probs[token] + self.refunds[token])
         return Path(path.opening, (*path.tokens, token), spelt, path.length + bool(fresh), worth, path.seeded, progress)
 
@@ -155,4 +155,5 @@ def _rarities(spelling: Spelling) -> Floats:
     """By Zipf's law, the nats by which each token that begins a word is rarer than the common ones."""
     begins_word = np.array([bool(re.match(rb" [A-Za-z]{3}", piece)) for piece in spelling.pieces])
     rarities: Floats = np.log(np.arange(len(begins_word), dtype=np.float32).clip(_COMMON, _RAREST) / _COMMON)
-    return rarities * begins_word
+    rarities[~begins_word] = 0
+    return rarities

@@ -80,7 +80,8 @@ class Seams:
             spaced = self.codec.plain_tokens(
                 " " + b"".join(self.pieces[token] for token in near).decode(errors="ignore")
             )
-            landings.append(Landing(np.array(spaced[:1]), len(self.pieces[spaced[0]]) - 1, tuple(spaced[1:])))
+            if self.pieces[spaced[0]].startswith(b" "):
+                landings.append(Landing(np.array(spaced[:1]), len(self.pieces[spaced[0]]) - 1, tuple(spaced[1:])))
         return landings
 
 

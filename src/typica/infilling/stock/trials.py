@@ -35,9 +35,9 @@ class Trials:
     ) -> list[tuple[int, int, Trial]]:
         """Read one more token. Each trial that goes on comes with its row and that token."""
         steps = [(row, *ending) for row, path in paths for ending in self._endings(path, log_probs[row])]
-        for row, (candidate, opening, (token, *rest)) in trials:
-            merit = candidate.merit + float(log_probs[row, token])
-            steps.append((row, token, Trial(candidate._replace(merit=merit), opening, tuple(rest))))
+        for row, (candidate, opening, rest) in trials:
+            merit = candidate.merit + float(log_probs[row, rest[0]])
+            steps.append((row, rest[0], Trial(candidate._replace(merit=merit), opening, rest[1:])))
         going = []
         for step in sorted(steps, key=lambda step: -step[2].candidate.merit):
             candidate, opening, rest = step[2]

@@ -53,14 +53,13 @@ def candidates(method: Method, order: Order, round_number: int) -> list[Candidat
     if order.shortest > LONGEST:
         raise InputError(f"{order.model.name} learnt spans of at most {LONGEST} tokens; ask for a shorter one.")
     search = strategy_for(method.strategy, n=1, includes=bool(order.phrases)).search
-    bounds = order.shortest, order.longest
-    # With no words to draw, a search is the same each time: it gives its runners-up instead.
-    is_fixed = search and search.name != "stochastic-beam" and not method.subwords(_length(order))
-    if search and is_fixed:
-        best = 1 if search.name == "contrastive" else int(search.value)
-        written = [] if round_number else write(method, [order], [0], bounds, best)
+    best = int(search.value) if search and search.name != "contrastive" else 1
+    # With no words to draw, a search is the same each time.
+    if search and search.name != "stochastic-beam" and not method.subwords(_length(order)):
+        draws = range(0 if round_number else 1)
     else:
-        written = write(method, [order] * _DRAWS, range(round_number * _DRAWS, (round_number + 1) * _DRAWS), bounds)
+        draws = range(round_number * _DRAWS, (round_number + 1) * _DRAWS)
+    written = write(method, [order] * len(draws), draws, (order.shortest, order.longest), best) if draws else []
     return [own for span in written if (own := _candidate(order, span))]
 
 
@@ -104,9 +103,9 @@ def surprisals(method: Method, orders: Sequence[Order], spans: Sequence[str]) ->
     return [scored.surprisals for scored, _ in read_passages(model, passages)]
 
 
-def joined(order: Order, span: Generation) -> str:
-    """The span's text, with the spaces that its two edges need."""
-    gap, text = order.gap, span.text
+def _joined(order: Order, text: str) -> str:
+    """With the spaces that its two edges need."""
+    gap = order.gap
     text = text if gap.left[-1:].strip() else text.lstrip()
     if _begins_with_whole_word(order):
         return text if re.search(r'(\s|[“(]|\s")\Z', text) else text + " "
@@ -122,8 +121,10 @@ def script_of(model: Model) -> Script:
 
 def _candidate(order: Order, written: Written) -> Candidate | None:
     (span, subwords), gap, phrases = written, order.gap, order.phrases
-    text, pieces = joined(order, span), order.model.codec.spelling.pieces
-    if "\N{REPLACEMENT CHARACTER}" in text or (span.finish_reason != "end" and len(span.token_ids) > order.longest):
+    text, pieces = span.text, order.model.codec.spelling.pieces
+    if was_cut := len(span.token_ids) > order.longest and span.finish_reason != "end":
+        text = order.model.codec.decode(span.token_ids[: order.longest])
+    if "\N{REPLACEMENT CHARACTER}" in (text := _joined(order, text)):
         return None
     if phrases:
         start = phrases.after(phrases.start([]), gap.left[-1:].encode())
@@ -133,7 +134,9 @@ def _candidate(order: Order, written: Written) -> Candidate | None:
     seeds = [
         word for word in WORD.findall(gap.whole_words(text, len(text))) if any(mark in word.lower() for mark in marks)
     ]
-    return Candidate(text, " ".join(seeds), -sum(span.surprisals) / len(span.surprisals) - _FLAW * gap.flaws(text))
+    return Candidate(
+        text, " ".join(seeds), -sum(span.surprisals) / len(span.surprisals) - _FLAW * (gap.flaws(text) + was_cut)
+    )
 
 
 def _length(order: Order) -> int:
