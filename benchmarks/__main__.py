@@ -13,7 +13,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Print Markdown tables of measurements.")
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; all by default")
     parser.add_argument("--rounds", type=int, default=3, help="timings of each contender, of which the median counts")
-    parser.add_argument("--models", nargs="+", default=[GPT2, SMOL], help="for generation, fidelity, memory and infilling")
+    parser.add_argument(
+        "--models", nargs="+", default=[GPT2, SMOL], help="for generation, fidelity, memory and infilling"
+    )
     parser.add_argument("--texts", type=Path, help="prompts as `typica generate -f` reads them, of 150 tokens or more")
     parser.add_argument("--gguf", type=Path, nargs="+", default=[], help="GPT-2 in GGUF files, for llama.cpp")
     parser.add_argument("--articles", type=Path, help="JSON Lines with a news article as each prompt, for BART")

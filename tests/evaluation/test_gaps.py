@@ -79,3 +79,9 @@ def test_an_infiller_gives_the_papers_five_rows(tiny_books, tiny_infiller):
 def test_mistakes_are_named(tiny_books, options, cause):
     with pytest.raises(TypicaError, match=cause):
         typica.compare(toys.speller(), **{"data": tiny_books, "task": "infill"} | options)
+
+
+def test_a_gap_with_no_fill_is_counted_and_stops_nothing(tiny_books, monkeypatch):
+    monkeypatch.setattr("typica.infilling.stock.search.candidates", lambda *_: [])
+    found = typica.compare(toys.speller(), tiny_books, task="infill", limit=4)
+    assert "stock infill left 4 of the gaps empty." in found.notes

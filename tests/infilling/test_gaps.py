@@ -7,7 +7,7 @@ import pytest
 import toys
 from typica import TypicaError
 from typica.corpus.manuscripts import Manuscript
-from typica.infilling.gap import Gap
+from typica.infilling.gap import Gap, words_of
 from typica.infilling.marking import at_mark, at_words
 
 
@@ -90,3 +90,8 @@ def test_a_manuscript_is_written_back_byte_for_byte(tmp_path, encoding):
     (file := tmp_path / "story.txt").write_bytes(data)
     manuscript = Manuscript.read(file)
     assert (manuscript.text, manuscript.encoded(text)) == (text, data)
+
+
+def test_words_keep_their_marks_and_unspaced_scripts_can_be_copied():
+    assert words_of("पुरानी किताब, Zoe\u0308’s") == ["पुरानी", "किताब", "zoe\u0308's"]
+    assert Gap("他打开门看见院子里有一只小猫。", "").copies("她看见院子里很黑")

@@ -4,6 +4,7 @@ import re
 
 import pytest
 import torch
+import transformers
 
 import toys
 import typica
@@ -144,3 +145,17 @@ def test_names_and_rare_words_are_offered(real):
     span = "Then Dorothy didn't dare, but put her silver thimble into the hand of Toto's old friend and went"
     gap = Gap("It was late, and Dorothy was tired. ", " home.")
     assert worth_keeping(real(SMOL), gap, span) == ["Dorothy", "dare", "thimble", "Toto"]
+
+
+@pytest.mark.parametrize(("word", "right"), [("I", " It was late."), ("花园", "花园里很安静。")])
+def test_the_right_context_never_stands_in_for_a_word(word, right):
+    fills = typica.infill(toys.speller(), LEFT + " ", right, words=word, n=2, seed=0)
+    assert all(word in fill.text for fill in fills)
+
+
+def test_a_text_may_begin_with_a_word_that_its_tokenizer_spaces():
+    pieces = ["</s>", "<s>", "<unk>", *(f"<0x{byte:02X}>" for byte in range(256)), "▁", "A", "b", "▁A", "▁b"]
+    vocab = {piece: token for token, piece in enumerate(pieces)}
+    tokenizer = transformers.LlamaTokenizer(vocab=vocab, merges=[("▁", "A"), ("▁", "b")])
+    model = toys.table_model(lambda tokens: 30 * torch.eye(len(vocab))[vocab["▁b" if tokens[1:] else "▁A"]], tokenizer)
+    assert typica.infill(model, "", " b", length=(1, 1), n=1, seed=0)[0].text == "A"

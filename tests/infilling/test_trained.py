@@ -100,3 +100,10 @@ def test_the_writers_words_appear_in_a_trained_models_fills(tiny_infiller):
 def test_mistakes_are_named(tiny_infiller, options, cause):
     with pytest.raises(TypicaError, match=cause):
         typica.infill(typica.load(tiny_infiller), LEFT, RIGHT, **options)
+
+
+def test_an_infiller_trains_on_with_its_marks_and_writes_nothing_else(tiny_infiller):
+    before = (start := pretrained(str(tiny_infiller), "cpu")).module.get_input_embeddings().weight.clone()
+    assert from_pretrained(start).module.get_input_embeddings().weight.equal(before)
+    with pytest.raises(TypicaError, match="only fills gaps"):
+        typica.generate(typica.load(tiny_infiller), LEFT)

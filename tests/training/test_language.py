@@ -125,3 +125,24 @@ def test_one_book_is_validated_on_its_end():
     assert f"{training.text} {validation.text}" == whole.text
     assert 0.04 < len(validation.text) / len(whole.text) < 0.06
     assert "one source" in notes[0]
+
+
+def test_books_without_spaces_are_split_and_known_as_copies():
+    text = "".join(f"他在第{number}天打开门看见院子里有一只小猫。" for number in range(200))
+    (training,), (validation,), _ = split([book("a", "第一章 " + text), book("b", text)], None, 0)
+    assert len(validation.text) == pytest.approx(len(training.text) / 19, abs=2)
+
+
+def test_an_omnibus_that_holds_a_validation_book_is_dropped():
+    books = [book(str(seed), long_book(seed)) for seed in range(4)]
+    omnibus = book("all", " ".join(own.text for own in books[:3]))
+    assert split([omnibus, books[3]], [books[1]], 0).training == [books[3]]
+
+
+def test_an_adapter_trains_on(tiny_folder, tiny_books, tmp_path):
+    command = ["train", "lm", str(tiny_books), "--steps", "2", "--batch-size", "2", "--learning-rate", "0.003"]
+    assert main.run([*command, "-m", str(tiny_folder), "--lora", "-o", str(tmp_path / "a")]) == 0
+    assert main.run([*command, "-m", str(tmp_path / "a"), "-o", str(tmp_path / "b")]) == 0
+    first, second = (json.loads((tmp_path / name / "typica.json").read_text())["course"] for name in "ab")
+    assert second["validation"][0][1] == pytest.approx(dict(first["validation"])[first["kept"]], rel=1e-3)
+    assert typica.load(tmp_path / "b").card["kind"] == "lm"

@@ -62,9 +62,12 @@ def test_a_paused_run_ends_exactly_as_an_unbroken_one(command, unbroken, tmp_pat
     with monkeypatch.context() as patch:
         interrupted(patch, 8, lambda: signal.raise_signal(signal.SIGINT))
         assert main.run(command(tmp_path, "--steps", "12")) == 130
+    (tmp_path / ".drafts").mkdir()
+    (tmp_path / ".drafts" / "torn").write_text("left by a kill")
     assert main.run(command(tmp_path, "--steps", "12")) == 0
     assert "Resuming at step 9" in capsys.readouterr().err
     assert distance(tmp_path, unbroken) == 0
+    assert not (tmp_path / "torn").exists()
     assert course_of(tmp_path)["training"] == course_of(unbroken)["training"]
 
 

@@ -80,8 +80,9 @@ def infill(
 
     loaded, seed = load(model, device=device, precision=precision), settle_seed(seed)
     order = make_order(loaded, left, right, words=listed, length=bounds, seed=seed, replace=span, keep=keep)
-    with notes.status("Preparing the kernels; the first run compiles them"):
-        warm_up(loaded, searches=True)
+    if not loaded.codec.has_encoder:
+        with notes.status("Preparing the kernels; the first run compiles them"):
+            warm_up(loaded, searches=True)
     began = time.perf_counter()
     with notes.status("Writing"):
         fills = fills_for(order, n, method, strategy)

@@ -4,6 +4,7 @@ import ctypes
 import math
 import platform
 import signal
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,8 @@ from typica.training.plan import Course, Plan
 if TYPE_CHECKING:
     from typica.training.recipe import Recipe
     from typica.training.start import Start
+
+_ECHO_WITHIN = 1.0  # seconds in which a launcher passes on a signal that its processes had too
 
 
 class Session:
@@ -132,16 +135,20 @@ class _Watch:
 
 @contextmanager
 def _pausing() -> Iterator[Event]:
-    """The first Ctrl-C, or a scheduler's SIGTERM, has the run saved after its step. A second ends it at once."""
-    pause, before = Event(), dict[int, Any]()
+    """Ctrl-C or a scheduler's SIGTERM has the run saved after its step. A later one ends it at once."""
+    pause, before, asked = Event(), dict[int, Any](), math.inf
 
     def restore() -> None:
         for number, handler in before.items():
             signal.signal(number, handler)
 
-    def ask(*_: object) -> None:
+    def ask(number: int, _: object) -> None:
+        nonlocal asked
+        asked = min(asked, time.monotonic())
         pause.set()
-        restore()
+        if time.monotonic() - asked > _ECHO_WITHIN:
+            restore()
+            signal.raise_signal(number)
 
     if current_thread() is main_thread():
         before |= {number: signal.signal(number, ask) for number in (signal.SIGINT, signal.SIGTERM)}

@@ -11,7 +11,7 @@ from typica.corpus.skips import Skips
 from typica.errors import InputError
 
 HELD_OUT = 0.05
-_LONG_SENTENCE = 40  # letters
+_LONG_SENTENCE, _LONGEST_WORD = 40, 30  # bytes of letters; characters
 _FEWEST_SENTENCES = 20  # in a text that counts as a book
 
 
@@ -45,11 +45,13 @@ def split(examples: Sequence[Example], validation: Sequence[Example] | None, see
 
 def _without_copies(examples: Sequence[Example], elsewhere: Sequence[Example], skips: Skips) -> list[Example]:
     """A book is a copy if most of its sentences are in longer ones, whatever its spacing, case and punctuation."""
-    seen = {sentence for example in elsewhere for sentence in _sentences(example.text)}
+    held = [_sentences(example.text) for example in elsewhere]
+    seen, books = set[int]().union(*held), [own for own in held if len(own) >= _FEWEST_SENTENCES]
     whole, copies = {(str(example.prompt), example.text) for example in elsewhere}, set()
     for index, example in sorted(enumerate(examples), key=lambda entry: -len(entry[1].text)):
         own = _sentences(example.text) if example.prompt is None else set()
         is_copy = len(own) >= _FEWEST_SENTENCES and 2 * len(own & seen) > len(own)
+        is_copy |= any(2 * len(own & book) > len(book) for book in books)  # an omnibus that holds one
         if is_copy or (str(example.prompt), example.text) in whole:
             skips.add("mostly the same text as another", example.place)
             copies.add(index)
@@ -58,7 +60,7 @@ def _without_copies(examples: Sequence[Example], elsewhere: Sequence[Example], s
 
 
 def _sentences(text: str) -> set[int]:
-    sentences = re.sub(r"[^\w.!?]|_", "", text.lower()).replace("!", ".").replace("?", ".").split(".")
+    sentences = re.sub(r"[^\w.]|_", "", re.sub("[!?。！？।]", ".", text.lower())).encode().split(b".")  # noqa: RUF001
     return {hash(sentence) for sentence in sentences if len(sentence) >= _LONG_SENTENCE}
 
 
@@ -67,7 +69,8 @@ def _with_end_apart(examples: list[Example]) -> tuple[list[Example], list[Exampl
         held = max(round(HELD_OUT * len(examples)), 1)
         return examples[:-held], examples[-held:]
     (only,) = examples
-    cut = only.text.rfind(" ", 0, round(len(only.text) * (1 - HELD_OUT)))
-    if only.prompt is not None or cut < 1:
+    cut = round(len(only.text) * (1 - HELD_OUT))
+    cut = max(only.text.rfind(" ", max(cut - _LONGEST_WORD, 0), cut), 0) or cut
+    if only.prompt is not None or cut == len(only.text):
         raise InputError(f"{only.place} is too little to train and validate on; give more text.")
-    return [only._replace(text=only.text[:cut])], [only._replace(text=only.text[cut + 1 :])]
+    return [only._replace(text=only.text[:cut])], [only._replace(text=only.text[cut:].lstrip())]

@@ -3,11 +3,15 @@
 import re
 from functools import cached_property
 
+import regex
+
 from typica.corpus.prose import wrapping_width
 
 REACH = 3000  # characters on each side; nothing farther off is read
 COPIED_WORDS = 5  # in a row, which make a copy
-WORD = re.compile(r"[^\W_]+(?:['’-][^\W_]+)*")
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"  # each character counts as a word
+_LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+"
+WORD = regex.compile(rf"[{_UNSPACED}]|{_LETTERS}(?:['’-]{_LETTERS})*", regex.VERSION1)
 
 _SOFT_BREAK = re.compile(r"(?<!\n)\n(?!\n)")
 _BREAKS = re.compile(r"\n+")
@@ -82,7 +86,7 @@ class Gap:
 
 
 def words_of(text: str) -> list[str]:
-    return WORD.findall(text.lower().replace("’", "'"))
+    return list(WORD.findall(text.lower().replace("’", "'")))
 
 
 def runs_of(text: str, length: int) -> set[tuple[str, ...]]:

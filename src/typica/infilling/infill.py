@@ -10,10 +10,14 @@ from typica.infilling.order import MOST_FILLS, RARE_WORDS, Candidate, Fill, Leng
 from typica.infilling.rarity import besides, rare_words
 from typica.infilling.stock import search
 from typica.infilling.trained import stages
-from typica.models.model import Model, require_model
+from typica.models.model import Model, is_infiller, require_model
 
 _FILLS_A_ROUND, _SPARE_ROUNDS = 5, 2
 _MOST_SHARED = 0.4  # of a fill's pairs of words, with another fill
+
+
+class NoFillError(InputError):
+    """The search ended with nothing."""
 
 
 def infill(
@@ -49,13 +53,14 @@ def fills_for(order: Order, n: int, method: str | None = None, strategy: str | N
         raise InputError(f"One call writes at most {MOST_FILLS} fills, not {n:,}; ask again with another seed.")
     propose, gap = _proposer(order.model, method, strategy), order.gap
     found: list[Candidate] = []
-    for round_number in range(-(-n // _FILLS_A_ROUND) + _SPARE_ROUNDS):
+    rounds = -(-n // _FILLS_A_ROUND)
+    for round_number in range(rounds + _SPARE_ROUNDS):
         found += propose(order, round_number)
-        if len(chosen := _varied(order, found, n)) == n:
+        if len(chosen := _varied(order, found, n)) == n and round_number + 1 >= rounds:
             break
     if not chosen:
         mend = "allow more tokens, or give fewer words" if order.words else "try another length or seed"
-        raise InputError(f"No fill of {order.shortest} to {order.longest} tokens was found; {mend}.")
+        raise NoFillError(f"No fill of {order.shortest} to {order.longest} tokens was found; {mend}.")
 
     def built_on(candidate: Candidate) -> list[str]:
         rarest = partial(rare_words, order.model.codec, passage=gap.left + candidate.text + gap.right, most=RARE_WORDS)
@@ -68,7 +73,7 @@ def fills_for(order: Order, n: int, method: str | None = None, strategy: str | N
 
 
 def _proposer(model: Model, method: str | None, strategy: str | None) -> Callable[[Order, int], list[Candidate]]:
-    if stages.is_infiller(model):
+    if is_infiller(model):
         return partial(stages.candidates, stages.Method.named(method, strategy))
     if model.codec.has_encoder:
         raise ModelError(
@@ -98,7 +103,6 @@ def _varied(order: Order, found: list[Candidate], n: int) -> list[Candidate]:
 
 
 def _features(text: str) -> set[tuple[str, ...]]:
-    """Pairs of words, or of characters in a script without spaces; and the whole, so that no two fills are equal."""
+    """Pairs of words; and the whole, so that no two fills are equal."""
     words = words_of(text)
-    units = list(words[0]) if len(words) == 1 and not text.isascii() else words
-    return {*pairwise(units), (" ".join(words),)}
+    return {*pairwise(words), (" ".join(words),)}

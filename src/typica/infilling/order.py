@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from typica.decoding.arguments import as_texts
-from typica.decoding.phrases import Phrases
+from typica.decoding.phrases import Phrases, Progress
 from typica.errors import InputError, whole_number
 from typica.infilling.gap import Gap
 from typica.infilling.rarity import besides, rare_words
@@ -44,6 +44,13 @@ class Order:
     longest: int
     key: int  # of its random numbers
     replaced: str
+
+    def has_words(self, progress: Progress | None, ending: bytes) -> bool:
+        """Whether a fill with this `ending` holds them all, and the right context makes none part of a longer word."""
+        if self.phrases is None:
+            return True
+        endings = ending, ending + self.gap.right[:2].encode()
+        return not any(self.phrases.lacking(self.phrases.after(progress, own)) for own in endings)
 
 
 def make_order(

@@ -36,6 +36,10 @@ def window_of(config: Any) -> int:
     return next((size for size in windows if isinstance(size, int) and size > 0), UNSTATED_WINDOW)
 
 
+def is_infiller(model: Model) -> bool:
+    return model.card.get("kind") == "infiller"
+
+
 def require_model(model: object, call: str) -> Model:
     if not isinstance(model, Model):
         given = repr(model) if isinstance(model, str) else f"a {type(model).__name__}"

@@ -82,6 +82,7 @@ def _card(recipe: Recipe, course: Course) -> str:
 def _drafts(folder: Path) -> Iterator[Path]:
     """What is written there moves into `folder` once it is on the disk, the weights last."""
     drafts = folder / _DRAFTS
+    shutil.rmtree(drafts, ignore_errors=True)  # what a killed run left half written
     try:
         with writing(drafts / CARD):
             yield drafts

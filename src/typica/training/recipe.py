@@ -1,9 +1,9 @@
 """What the training loop asks of a recipe."""
 
-import math
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple
 
 import torch
@@ -59,11 +59,10 @@ class Recipe(ABC):
 
 def shuffled(count: int, start: int, size: int, seed: int) -> list[int]:
     """Places `start` to `start + size` of an endless run of passes over `count` items, each in a new order."""
-    passes = range(start // count, math.ceil((start + size) / count))
-    order = [index for number in passes for index in _pass_order(count, number, seed)]
-    return order[start % count :][:size]
+    return [_pass_order(count, place // count, seed)[place % count] for place in range(start, start + size)]
 
 
+@lru_cache(2)
 def _pass_order(count: int, number: int, seed: int) -> list[int]:
     return random.Random(f"{seed} {number}").sample(range(count), count)
 

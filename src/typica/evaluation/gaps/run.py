@@ -23,9 +23,8 @@ from typica.evaluation.tabulation import human_floor, tabulate
 from typica.evaluation.work import Progress
 from typica.infilling.marking import MARK
 from typica.infilling.trained.script import CONTEXT
-from typica.infilling.trained.stages import is_infiller
 from typica.metrics.uncertainty import Blocks
-from typica.models.model import Model
+from typica.models.model import Model, is_infiller
 from typica.reports.results import HUMAN, Chart, Line, Panel, Report, Table
 from typica.storage import claim, write_whole
 
@@ -126,6 +125,7 @@ class GapRun:
             for name, figure in figures.items():
                 table.rows[name][key] = figure
         texts = {name: [own.text for own in sample.written] for name, sample in samples.items()}
+        notes += [f"{name} left {own.count('')} of the gaps empty." for name, own in texts.items() if "" in own]
         return Report(
             table, [_trade_off(table)], [f"{span.left} {MARK}{span.right}" for span in spans], texts, list(samples)
         )

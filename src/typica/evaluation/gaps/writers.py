@@ -1,13 +1,14 @@
 """The rows of an infilling comparison: each a way to fill the same gaps."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from typica.decoding.generation import generate
 from typica.defaults import DEFAULT_STRATEGY
 from typica.evaluation.gaps.spans import Span, opening
-from typica.infilling.infill import infill
+from typica.infilling.infill import NoFillError, infill
 from typica.infilling.order import DEFAULT_LENGTH, Order, make_order
 from typica.infilling.trained import stages
 from typica.infilling.trained.script import LONGEST, SHORTEST
@@ -61,7 +62,11 @@ def _continued(model: Model, seed: int, spans: Sequence[Span]) -> list[str]:
 
 
 def _infilled(model: Model, seed: int, spans: Sequence[Span]) -> list[str]:
-    return [infill(model, span.left, span.right, n=1, seed=seed)[0].text for span in spans]
+    texts = [""] * len(spans)
+    for at, span in enumerate(spans):
+        with suppress(NoFillError):
+            texts[at] = infill(model, span.left, span.right, n=1, seed=seed)[0].text
+    return texts
 
 
 def _as_in_paper(model: Model, method: stages.Method, seed: int, spans: Sequence[Span]) -> list[str]:

@@ -51,6 +51,8 @@ class Seams:
         primed = _tokens_before(codec, primer)[: room - len(left)]
         count = self._owed_count(left)
         self.owed = left[len(left) - count :]  # drawn again, since the fill may go on inside them
+        if not left and not primed and self.pieces[codec.plain_tokens("A")[0]].startswith(b" "):
+            self.owed = [codec.spelling.first_token(b" ")]  # this tokenizer begins every text with a space
         self.owed_bytes = b"".join(self.pieces[token] for token in self.owed)
         self.context = [*codec.beginning(), *primed, *left[: len(left) - count]]
 

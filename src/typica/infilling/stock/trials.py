@@ -51,7 +51,7 @@ class Trials:
         return [step for _, step in sorted(going, key=lambda entry: entry[0])[:MOST_TRIALS]]
 
     def _endings(self, path: Path, log_probs: Floats) -> Iterator[tuple[int, Trial]]:
-        order, proposals, gap, phrases = self.order, self.proposals, self.order.gap, self.order.phrases
+        order, proposals, gap = self.order, self.proposals, self.order.gap
         if path.length < order.shortest - 1 or len(path.spelt) < len(self.seams.owed_bytes):
             return
         for tokens, shared, rest in self.seams.landings:
@@ -60,7 +60,7 @@ class Trials:
             text, length = proposals.text(path.spelt + lead), path.length + bool(lead.strip())
             if not order.shortest <= length <= order.longest or "\N{REPLACEMENT CHARACTER}" in text:
                 continue
-            if phrases and phrases.lacking(phrases.after(path.progress, lead + gap.right[:2].encode())):
+            if not order.has_words(path.progress, lead):
                 continue
             merit = float(log_probs[token]) + _FLUENCY * path.worth / max(len(path.tokens), 1) - _FLAW * gap.flaws(text)
             seeds = gap.whole_words(text, len(proposals.text(path.spelt[: path.seeded])))

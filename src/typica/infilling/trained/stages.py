@@ -45,10 +45,6 @@ class Written(NamedTuple):
     subwords: list[int]
 
 
-def is_infiller(model: Model) -> bool:
-    return model.card.get("kind") == "infiller"
-
-
 def candidates(method: Method, order: Order, round_number: int) -> list[Candidate]:
     if order.shortest > LONGEST:
         raise InputError(f"{order.model.name} learnt spans of at most {LONGEST} tokens; ask for a shorter one.")
@@ -126,10 +122,8 @@ def _candidate(order: Order, written: Written) -> Candidate | None:
         text = order.model.codec.decode(span.token_ids[: order.longest])
     if "\N{REPLACEMENT CHARACTER}" in (text := _joined(order, text)):
         return None
-    if phrases:
-        start = phrases.after(phrases.start([]), gap.left[-1:].encode())
-        if phrases.lacking(phrases.after(start, (text + gap.right[:2]).encode())):
-            return None
+    if phrases and not order.has_words(phrases.after(phrases.start([]), gap.left[-1:].encode()), text.encode()):
+        return None
     marks = [mark for token in subwords if len(mark := pieces[token].decode(errors="ignore").strip().lower()) > 1]
     seeds = [
         word for word in WORD.findall(gap.whole_words(text, len(text))) if any(mark in word.lower() for mark in marks)

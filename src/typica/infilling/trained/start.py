@@ -19,8 +19,12 @@ _SCRATCH_VOCABULARY = 8000
 
 def from_pretrained(start: Start) -> Start:
     module, tokenizer, name = start
+    if hasattr(module, "peft_config"):
+        raise ModelError(f"{name} is a LoRA adapter; train an infiller from a whole model.")
     if not module.config.is_encoder_decoder:
         raise ModelError(f"{name} is a causal model, which infills untrained; train from, say, google-t5/t5-small.")
+    if len(module.get_input_embeddings().weight) == len(tokenizer) + MARKS and _spells_exactly(tokenizer):
+        return start  # an infiller already
     own_gap = tokenizer.get_vocab().get("<extra_id_0>", tokenizer.mask_token_id)  # what it was pretrained to fill
     known = len(tokenizer)
     if not _spells_exactly(tokenizer):
