@@ -22,12 +22,13 @@ Sequels = dict[tuple[str, ...], set[int]]
 # Bonuses, in nats.
 _ECHO_EARLY, _ECHO_LATE = 5.5, 3.0  # for a rare word just after the gap, which the fill should lead up to
 _GENTLE, _URGENT = 2.0, 12.0  # for a writer's word that is still to come, at first and at last
+_PAIRING = 2.5  # for a quotation mark that the right context calls for; against one that would be too many
 _REFUND = 0.35  # of what a word costs for being rare alone, so that a search doesn't shun it
 
 _COMMON, _RAREST = 500, 10_000  # ids between which rarity grows
 _WHOLE_PIECES = 1000  # below this id, a token begins too many words to stand for one
 _ROOM_FOR_A_WORD = 8  # tokens
-_WHOLE_WORD_SHARE = 0.2
+_WHOLE_WORD_SHARE = 0.02
 _UNLESS_SEEN = [*"[]{}<>|#*_\\^~=@`&/\n\r\t\xa0", "  "]
 _QUOTES = (('"', "“”"), ("'", "‘’"))  # noqa: RUF001
 
@@ -56,6 +57,7 @@ class Proposals:
         for mark in _foreign_marks(gap.left + gap.right + " ".join(order.words)):
             self.bias[self.spelling.holding(mark.encode())] = -math.inf
         self.spaces = [token for space in (b" ", b"\n") for token in self.spelling.starting_with(space)]
+        self.quotes = sorted({token for mark in '"“”' for token in self.spelling.holding(mark.encode())})
         self.sequels = self._sequels(gap.left, gap.right, order.replaced)
         ahead = rare_words(codec, codec.decode(seams.near), gap.left + gap.right, len(seams.near))
         known = set(words_of(gap.left))
@@ -84,6 +86,8 @@ class Proposals:
         """A new row to draw the next token from."""
         shaped, text, left = log_probs + self.bias, self.text(path.spelt), self.order.gap.left[-80:]
         self._echo(path, shaped)
+        if path.seeded is not None:
+            shaped[self.quotes] += _PAIRING if self.order.gap.unpaired(text) else -_PAIRING
         recent = tuple(words_of(left + text)[2 - COPIED_WORDS :])
         shaped[list(self.sequels[recent] | self._sequels(text)[recent])] = -math.inf
         if self.order.phrases and path.progress:
