@@ -15,6 +15,7 @@ from typica.training.plan import Course
 from typica.training.recipe import Recipe
 
 CHECKS = 10  # validations in a run
+CHECKING_SHARE = 0.1  # of a time budget, at most, for those before the last
 SAVE_EVERY = 180  # seconds
 
 Watcher = Callable[[Course], None]
@@ -38,8 +39,16 @@ def train(learner: Learner, folder: Path, settings: dict[str, Any], watch: Watch
 def _go_on(learner: Learner, folder: Path, course: Course, watch: Watcher, pause: Event) -> None:
     plan, is_main = learner.plan, learner.accelerator.is_main_process
     began, saved, pauses = time.monotonic() - course.seconds, course.seconds, 0.0
+    checking = 0.0  # seconds
+
+    def check() -> None:
+        nonlocal checking
+        started = time.monotonic()
+        course.validation.append((course.step, learner.validate()))
+        checking += learner.summed((time.monotonic() - started) * is_main)[0]
+
     if not course.validation:
-        course.validation.append((0, learner.validate()))
+        check()
     while not course.finished and not pauses:
         before = plan.share_done(course)
         loss = learner.learn(course.step, plan.rate(course))
@@ -48,8 +57,9 @@ def _go_on(learner: Learner, folder: Path, course: Course, watch: Watcher, pause
         # One process's clock serves all, or they would stop at different steps.
         course.seconds, pauses = learner.summed((time.monotonic() - began) * is_main, pause.is_set())
         done = plan.share_done(course)
-        if done == 1 or math.floor(done * CHECKS) > math.floor(before * CHECKS):
-            course.validation.append((course.step, learner.validate()))
+        is_due = math.floor(done * CHECKS) > math.floor(before * CHECKS)
+        if done == 1 or (is_due and (plan.budget is None or checking <= CHECKING_SHARE * course.seconds)):
+            check()
             if is_main:
                 _keep_if_best(folder, learner.recipe, course)
             course.finished = done == 1
