@@ -18,8 +18,14 @@ _BREAKS = re.compile(r"\n+")
 _OPENING = r'“|(?<![^\s(\[—])"(?=\S)|(?<=--)"(?=\w)'
 _PAIRS = [re.compile(rf'(?P<opens>{_OPENING})|["”]'), re.compile(r"(?P<opens>\()|\)")]
 _SLIPS = re.compile(
-    r"  | [,;:!?)”]| \.(?![.\d])| \n|\n[ ,.;:!?]|\n{3}|[(“] |[,;:][,.;:]|\.,[\"”]|[a-z]{2}[,;.!?][A-Za-z]{2}"
-    r"|[a-z]{4}\.[\"”]? [a-z]|\n\n[a-z]|[a-z,]\n\n|\A[\sa-z]|(?i:\b(\w+) \1\b|\b(\w{4,})\W+(?:\w+\W+){0,3}\2\b)"
+    r"""[ ][ ,;:!?)”\n] | [ ]\.(?![.\d]) | [(“][ ] | \n[ ,.;:!?] | \n{3}  # stray white space
+    | [,;:][,.;:] | \.,["”]  # marks that clash
+    | [a-z]{2}[,;.!?][A-Za-z]{2}  # no space after a mark
+    | [a-z]{4}\.["”]?[ ][a-z] | \n\n[a-z] | \A[\sa-z]  # no capital
+    | [a-z,]\n\n  # a paragraph that stops short
+    | (?i:\b(\w+)[ ]\1\b | \b(\w{4,})\W+(?:\w+\W+){0,3}\2\b)  # a word again, too soon
+    """,
+    re.VERBOSE,
 )
 _CLOSED = re.compile(r"[.!?…。！？][\"'”’)*_]*\s*\Z")  # noqa: RUF001
 

@@ -26,7 +26,6 @@ _FLAW = 1.0  # nats a token
 class Method(NamedTuple):
     name: str
     strategy: str  # of the span model
-    word_strategy: str = "pure"
 
     @classmethod
     def named(cls, name: str | None, strategy: str | None) -> "Method":
@@ -80,7 +79,7 @@ def write(
     given = [script.rarest_first(own) for _ in orders]
     counts = [max(method.subwords(_length(order)) - len(own), 0) for order in orders]
     if any(counts):
-        drawn = decoded([script.for_words(*side) for side in sides], method.word_strategy, 0, max(counts), spans=False)
+        drawn = decoded([script.for_words(*side) for side in sides], "pure", 0, max(counts), spans=False)
         for subwords, count, words in zip(given, counts, drawn, strict=True):
             subwords += [token for token in words.token_ids[:count] if script.end != token < script.first_mark]
     contexts = [script.for_span(*side, subwords) for side, subwords in zip(sides, given, strict=True)]
@@ -125,12 +124,10 @@ def _candidate(order: Order, written: Written) -> Candidate | None:
     if phrases and not order.has_words(phrases.after(phrases.start([]), gap.left[-1:].encode()), text.encode()):
         return None
     marks = [mark for token in subwords if len(mark := pieces[token].decode(errors="ignore").strip().lower()) > 1]
-    seeds = [
-        word for word in WORD.findall(gap.whole_words(text, len(text))) if any(mark in word.lower() for mark in marks)
-    ]
-    return Candidate(
-        text, " ".join(seeds), -sum(span.surprisals) / len(span.surprisals) - _FLAW * (gap.flaws(text) + was_cut)
-    )
+    words = gap.whole_words(text, len(text)).split()
+    seeds = " ".join(word for word in words if any(mark in word.lower() for mark in marks))
+    mean_surprisal = sum(span.surprisals) / len(span.surprisals)
+    return Candidate(text, seeds, -mean_surprisal - _FLAW * (gap.flaws(text) + was_cut))
 
 
 def _length(order: Order) -> int:
