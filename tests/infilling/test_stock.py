@@ -153,9 +153,12 @@ def test_the_right_context_never_stands_in_for_a_word(word, right):
     assert all(word in fill.text for fill in fills)
 
 
-def test_a_text_may_begin_with_a_word_that_its_tokenizer_spaces():
+@pytest.mark.parametrize(("left", "right"), [("", " b"), ("A", "b A"), ("A ", ", b"), ("A\n", "\nb")])
+def test_a_tokenizer_that_spaces_every_text_adds_nothing_at_the_seams(left, right):
     pieces = ["</s>", "<s>", "<unk>", *(f"<0x{byte:02X}>" for byte in range(256)), "▁", "A", "b", "▁A", "▁b"]
     vocab = {piece: token for token, piece in enumerate(pieces)}
     tokenizer = transformers.LlamaTokenizer(vocab=vocab, merges=[("▁", "A"), ("▁", "b")])
-    model = toys.table_model(lambda tokens: 30 * torch.eye(len(vocab))[vocab["▁b" if tokens[1:] else "▁A"]], tokenizer)
-    assert typica.infill(model, "", " b", length=(1, 1), n=1, seed=0)[0].text == "A"
+    seams = Seams(make_order(toys.table_model(toys.random_lookup(len(vocab)), tokenizer), left, right))
+    read, near = (b"".join(seams.pieces[token] for token in tokens) for tokens in (seams.context, seams.near))
+    assert re.search(rb"\n\n ?" + re.escape(left.encode()) + rb"\Z", read + seams.owed_bytes)
+    assert near == right.encode()

@@ -44,6 +44,7 @@ class Order:
     longest: int
     key: int  # of its random numbers
     replaced: str
+    stays_close: bool  # to the replaced span
 
     def has_words(self, progress: Progress | None, ending: bytes) -> bool:
         """Whether a fill with this `ending` holds them all, and the right context makes none part of a longer word."""
@@ -78,7 +79,7 @@ def make_order(
     needed = sum(phrases.sizes) if phrases else 0
     if length is None:
         shortest, longest = _bounds(len(model.codec.plain_tokens(" " + replaced))) if replaced else DEFAULT_LENGTH
-        longest = min(max(longest, needed + 3 * len(listed)), LONGEST)
+        longest = min(max(longest, needed + _TOKENS_A_KEPT_WORD * len(listed)), LONGEST)
     else:
         shortest, longest = _bounds(length)
     if needed > longest:
@@ -86,7 +87,7 @@ def make_order(
             f"The words take {needed} tokens, and a fill has {longest} at most; allow more, or give fewer."
         )
     key = key_of(settle_seed(seed), gap.left, gap.right)
-    return Order(model, gap, listed, phrases, shortest, longest, key, replaced)
+    return Order(model, gap, listed, phrases, shortest, longest, key, replaced, bool(keep))
 
 
 def worth_keeping(model: Model, gap: Gap, span: str) -> list[str]:

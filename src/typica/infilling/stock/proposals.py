@@ -21,11 +21,15 @@ Sequels = dict[tuple[str, ...], set[int]]
 
 # Bonuses, in nats.
 _ECHO_EARLY, _ECHO_LATE = 5.5, 3.0  # for a rare word just after the gap, which the fill should lead up to
-_GENTLE, _URGENT = 2.0, 12.0  # for a writer's word that is still to come, at first and at last
+_GENTLE, _URGENT = 3.0, 12.0  # for a writer's word that is still to come, at first and at last
 _PAIRING = 2.5  # for a quotation mark that the right context calls for; against one that would be too many
 _REFUND = 0.35  # of what a word costs for being rare alone, so that a search doesn't shun it
 
+DRAWN_WITHIN = 4.5  # nats of the likeliest token
+_UNASKED_STRAIN = 0.25  # of its weight where there are words to fit in
+
 _COMMON, _RAREST = 500, 10_000  # ids between which rarity grows
+_ECHOED_SHARE = 0.03  # of the vocabulary, that is too common to lead up to
 _WHOLE_PIECES = 1000  # below this id, a token begins too many words to stand for one
 _ROOM_FOR_A_WORD = 8  # tokens
 _WHOLE_WORD_SHARE = 0.02
@@ -42,6 +46,7 @@ class Path:
     spelt: bytes = b""  # the owed bytes included
     length: int = 0  # in tokens that add to the fill
     worth: float = 0  # its log-probability, with the refunds
+    strain: float = 0  # how much less likely its steered tokens were than any that would have been drawn
     seeded: int | None = None  # how many bytes stage one wrote, once it is over
     progress: Progress | None = None
     is_last: bool = False  # whether its last token was chosen only to end on
@@ -59,7 +64,7 @@ class Proposals:
         self.spaces = [token for space in (b" ", b"\n") for token in self.spelling.starting_with(space)]
         self.quotes = sorted({token for mark in '"“”' for token in self.spelling.holding(mark.encode())})
         self.sequels = self._sequels(gap.left, gap.right, order.replaced)
-        ahead = rare_words(codec, codec.decode(seams.near), gap.left + gap.right, len(seams.near))
+        ahead = rare_words(codec, codec.decode(seams.near), gap.left + gap.right, len(seams.near), _ECHOED_SHARE)
         known = set(words_of(gap.left))
         spellings = (codec.plain_tokens(f" {word}") for word in ahead if word.lower() not in known)
         self.echoes = [tokens for tokens in spellings if tokens[0] > _WHOLE_PIECES]
@@ -80,7 +85,10 @@ class Proposals:
         fresh = spelt[max(len(path.spelt), len(self.seams.owed_bytes)) :]
         progress = phrases.after(path.progress, fresh) if phrases else None
         worth = path.worth + float(log_probs[token] + self.refunds[token])
-        return Path(path.opening, (*path.tokens, token), spelt, path.length + bool(fresh), worth, path.seeded, progress)
+        strain = max(float(log_probs.max() - log_probs[token]) - DRAWN_WITHIN, 0) * bool(fresh)
+        strain = path.strain + strain * (1 if phrases else _UNASKED_STRAIN)
+        length, tokens = path.length + bool(fresh), (*path.tokens, token)
+        return Path(path.opening, tokens, spelt, length, worth, strain, path.seeded, progress)
 
     def shaped(self, path: Path, log_probs: Floats) -> Floats:
         """A new row to draw the next token from."""
@@ -128,7 +136,9 @@ class Proposals:
         spare, unmet = self.order.longest - length - lacking, len(phrases.listed) - progress.met.bit_count()
         if lacking and spare <= 0:
             shaped.fill(-math.inf)
-        urgency = min(max(1.25 - spare / (_ROOM_FOR_A_WORD * (unmet + 1)), 0), 1)
+        elif phrases.ends_in_phrase(progress) and len(progress.begun) == 1:
+            return shaped  # two of the words side by side seldom make sense
+        urgency = min(max(1.1 - spare / (_ROOM_FOR_A_WORD * (unmet + 1)), 0), 1) ** 2
         for token in {token for tokens in phrases.advancing(progress) for token in tokens.tolist()}:
             if phrases.lacking(phrases.after(progress, self.pieces[token])) < lacking:
                 is_inside = progress.pending or (progress.in_word and self.pieces[token][:1].isalnum())

@@ -14,6 +14,7 @@ from typica.models.codec import Codec
 
 LEFT_TOKENS, PRIMER_TOKENS, JOIN_TOKENS = 128, 48, 10
 MOST_OWED = 4  # tokens
+_TOO_LITTLE = 4  # tokens, to tell what kind of text this is
 _FIRST_WORD = re.compile(r"\w{1,24}")
 _TELLING_BYTES = 3  # fewer are the end of too many words
 
@@ -38,10 +39,7 @@ class Seams:
         self.landings = self._landings(gap)
         self.steps = MOST_OWED + order.longest + max(len(landing.rest) for landing in self.landings) + 1
 
-        # What follows is shown before the left context, but for its first tokens: having seen those, the model
-        # would predict them after any fill.
-        later = codec.decode(_to_word_end(ahead[len(self.near) :], PRIMER_TOKENS, self.pieces)).strip()
-        primer = "".join(f"{part}\n\n" for part in (", ".join(order.words), later) if part)
+        primer = "".join(f"{part}\n\n" for part in self._hints(order, ahead) if part)
         room = order.model.window - self.steps - 2
         if room < 2 * MOST_OWED:
             raise InputError(
@@ -51,8 +49,6 @@ class Seams:
         primed = _tokens_before(codec, primer)[: room - len(left)]
         count = self._owed_count(left)
         self.owed = left[len(left) - count :]  # drawn again, since the fill may go on inside them
-        if not left and not primed and self.pieces[codec.plain_tokens("A")[0]].startswith(b" "):
-            self.owed = [codec.spelling.first_token(b" ")]  # this tokenizer begins every text with a space
         self.owed_bytes = b"".join(self.pieces[token] for token in self.owed)
         self.context = [*codec.beginning(), *primed, *left[: len(left) - count]]
 
@@ -60,6 +56,19 @@ class Seams:
         """The tokens that may follow the first `written` of those owed: the next, or one that spells all the rest."""
         rest = b"".join(self.pieces[token] for token in self.owed[written:])
         return list(dict.fromkeys([self.owed[written], *self.codec.spelling.starting_with(rest)]))
+
+    def _hints(self, order: Order, ahead: list[int]) -> tuple[str, str]:
+        """What the model reads before the left context: what follows the gap, then what the fill should hold.
+
+        The first tokens after the gap are held back, since a model that had seen them would predict them after any
+        fill.
+        """
+        later = ahead[len(self.near) :]
+        following = self.codec.decode(_to_word_end(later, PRIMER_TOKENS, self.pieces)).strip()
+        if len(later) + len(self.codec.plain_tokens(order.gap.left)) < _TOO_LITTLE:
+            following = "A short story"  # or it would write any web page
+        listed = f"Keywords: {', '.join(order.words)}" if order.words else ""
+        return following, order.replaced if order.stays_close else listed
 
     def _owed_count(self, left: list[int]) -> int:
         """How many of the last tokens a longer one could replace."""

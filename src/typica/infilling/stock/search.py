@@ -14,7 +14,7 @@ import torch
 
 from typica.decoding.search.state import best_first
 from typica.infilling.order import Candidate, Order
-from typica.infilling.stock.proposals import Floats, Path, Proposals
+from typica.infilling.stock.proposals import DRAWN_WITHIN, Floats, Path, Proposals
 from typica.infilling.stock.seams import Seams
 from typica.infilling.stock.trials import MOST_TRIALS, Trial, Trials
 from typica.models.network import Context
@@ -23,8 +23,9 @@ from typica.sampling.leaders import leaders
 from typica.sampling.noise import fork, key_of
 
 _OPENINGS, _KEPT, _LAST_WORDS = 14, 12, 18  # rows
+_MORE_WITH_WORDS = 12  # openings, since few have a good place for each of the writer's words
 _TEMPERATURE = 0.9
-_DRAWN_WITHIN, _ENDED_WITHIN = 4.5, 6.0  # nats of the likeliest token
+_ENDED_WITHIN = 6.0  # nats of the likeliest token
 _A_LACKING_TOKEN = 6.0  # nats
 
 Step = tuple[int, int, Path]  # a row, the token that it takes, and what that makes
@@ -33,10 +34,11 @@ Step = tuple[int, int, Path]  # a row, the token that it takes, and what that ma
 def candidates(order: Order, round_number: int) -> list[Candidate]:
     model, search = order.model, _Search(order, round_number)
     seams, trials = search.seams, Trials(search.proposals)
+    openings = _OPENINGS + search.more
     rows = model.network.start(
-        [Context(seams.context, [])], rows=_OPENINGS + _LAST_WORDS + MOST_TRIALS, steps=seams.steps
+        [Context(seams.context, [])], rows=openings + _LAST_WORDS + MOST_TRIALS, steps=seams.steps
     )
-    live: list[tuple[int, Path | Trial]] = [(0, search.proposals.root(number)) for number in range(_OPENINGS)]
+    live: list[tuple[int, Path | Trial]] = [(0, search.proposals.root(number)) for number in range(openings)]
     for step in range(seams.steps):
         logits = rows.logits.cpu()
         log_probs = (logits - dispatch.summarize(logits)[0].float()[:, None]).numpy()
@@ -62,6 +64,7 @@ class _Search:
         self.proposals = Proposals(order, self.seams)
         self.key = np.array([key_of(order.key, round_number)], np.uint64)
         self.opening_steps = max(order.shortest - 3, len(self.seams.owed), 1)
+        self.more = _MORE_WITH_WORDS if order.phrases else 0
         self.firsts = np.concatenate([landing.tokens for landing in self.seams.landings])
         self.onsets: dict[int, list[float]] = defaultdict(list)  # the chance that the right context follows a token
 
@@ -83,12 +86,15 @@ class _Search:
 
     def _best_openings(self, paths: list[tuple[int, Path]]) -> list[tuple[int, Path]]:
         distinct = {path.tokens: (row, replace(path, seeded=len(path.spelt))) for row, path in paths}
-        lacking = self.proposals.lacking
-        return sorted(distinct.values(), key=lambda own: _A_LACKING_TOKEN * lacking(own[1]) - own[1].worth)[:_KEPT]
+
+        def cost(entry: tuple[int, Path]) -> float:
+            return _A_LACKING_TOKEN * self.proposals.lacking(entry[1]) + entry[1].strain - entry[1].worth
+
+        return sorted(distinct.values(), key=cost)[: _KEPT + self.more // 2]
 
     def _drawn(self, paths: list[tuple[int, Path]], shaped: Floats, log_probs: Floats, step: int) -> Iterator[Step]:
         keys = fork(fork(self.key, step), np.array([path.opening for _, path in paths], np.uint64))
-        kept = np.where(shaped > -_DRAWN_WITHIN, shaped / _TEMPERATURE, np.float32(-math.inf))
+        kept = np.where(shaped > -DRAWN_WITHIN, shaped / _TEMPERATURE, np.float32(-math.inf))
         for (row, path), (score,), (token,) in zip(paths, *leaders(kept, 1, keys), strict=True):
             if score > -math.inf:
                 yield row, int(token), self.proposals.extended(path, int(token), log_probs[row])

@@ -62,6 +62,7 @@ class Trials:
                 continue
             if not order.has_words(path.progress, lead):
                 continue
-            merit = float(log_probs[token]) + _FLUENCY * path.worth / max(len(path.tokens), 1) - _FLAW * gap.flaws(text)
+            merit = float(log_probs[token]) + _FLUENCY * path.worth / max(len(path.tokens), 1)
+            merit -= path.strain + _FLAW * gap.flaws(text)
             seeds = gap.whole_words(text, len(proposals.text(path.spelt[: path.seeded])))
             yield token, Trial(Candidate(text, seeds, merit), path.opening, rest)
