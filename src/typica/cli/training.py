@@ -92,7 +92,7 @@ class Session:
             notes.print(f"Paused at step {course.step:,}; the same command goes on from there.")
             raise typer.Exit(INTERRUPTED)
         if self.accelerator.is_main_process:
-            Output(None, ()).write(printable(_outcome(course, out)))
+            Output(None, ()).write(printable(_outcome(course, out, recipe.keeps_best)))
             notes.print(printable(f"The loss is plotted in {out / PLOT}."), style="dim")
 
 
@@ -158,11 +158,11 @@ def _pausing() -> Iterator[Event]:
         restore()
 
 
-def _outcome(course: Course, out: Path) -> str:
+def _outcome(course: Course, out: Path, should_fall: bool) -> str:
     losses = dict(course.validation)
     first, kept = losses[0], losses[course.kept or 0]
     which = "" if course.kept == course.step else f" It is that of step {course.kept:,}, since later ones did worse."
-    worse = " That is no better than at the start." * (kept >= first)
+    worse = " That is no better than at the start." * (should_fall and kept >= first)
     return (
         f"Trained for {course.step:,} steps in {in_words(course.seconds)}. "
         f"Validation perplexity went from {math.exp(min(first, 50)):,.1f} to {math.exp(min(kept, 50)):,.1f}.{worse}\n"
