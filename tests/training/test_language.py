@@ -13,9 +13,11 @@ from typica.cli import main
 from typica.corpus.examples import Example as Text
 from typica.corpus.splits import Split, split
 from typica.training import unlikelihood
+from typica.training.folder import save_model
 from typica.training.language import LanguageRecipe
+from typica.training.plan import Course
 from typica.training.recipe import IGNORED, Example
-from typica.training.start import Start
+from typica.training.start import Start, pretrained
 
 PAIRS = [{"prompt": f"Story {seed}.", "reference": toys.sentences(2, seed)} for seed in range(40)]
 
@@ -146,3 +148,13 @@ def test_an_adapter_trains_on(tiny_folder, tiny_books, tmp_path):
     first, second = (json.loads((tmp_path / name / "typica.json").read_text())["course"] for name in "ab")
     assert second["validation"][0][1] == pytest.approx(dict(first["validation"])[first["kept"]], rel=1e-3)
     assert typica.load(tmp_path / "b").card["kind"] == "lm"
+
+
+def test_saving_an_adapter_asks_the_hub_for_nothing(tiny_folder, tmp_path, monkeypatch):
+    start, asked = pretrained(str(tiny_folder), "cpu", lora=2), []
+    start.module.peft_config["default"].base_model_name_or_path = "an/owner-less-model"
+    monkeypatch.setattr("peft.utils.save_and_load.check_file_exists_on_hf_hub", lambda *names: asked.append(names))
+    texts = [book("a", "A cat.")]
+    recipe = LanguageRecipe(start, Split(texts, texts, []), most_tokens=None, chat=False, template=None, against=None)
+    save_model(tmp_path, recipe, Course())
+    assert (asked, (tmp_path / "adapter_model.safetensors").exists()) == ([], True)

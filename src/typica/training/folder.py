@@ -61,7 +61,9 @@ def restore_state(folder: Path, weights: dict[str, Tensor], optimizer: torch.opt
 
 def save_model(folder: Path, recipe: Recipe, course: Course) -> None:
     with _drafts(folder) as drafts, quietly():
-        recipe.module.save_pretrained(drafts, max_shard_size="1000GB")  # one file can be replaced at once
+        # One file can be replaced at once. Left to decide about embeddings, peft asks the hub for the base model.
+        options = {"save_embedding_layers": False} if hasattr(recipe.module, "peft_config") else {}
+        recipe.module.save_pretrained(drafts, max_shard_size="1000GB", **options)
         recipe.tokenizer.save_pretrained(drafts)
         (drafts / "README.md").unlink(missing_ok=True)  # peft's blank form
         (drafts / CARD).write_text(_card(recipe, course))
