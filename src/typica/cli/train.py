@@ -23,7 +23,6 @@ Validation = Annotated[
     list[Path] | None,
     Option(metavar="DATA", help="Validate on this.", show_default="5 % of DATA", rich_help_panel=passages.READING),
 ]
-Budget = Annotated[str | None, Option(metavar="TIME", help="Train for so long, such as 30m.")]
 Steps = Annotated[int | None, Option(metavar="N", min=1, help="Train for so many batches.")]
 BatchSize = Annotated[
     int | None,

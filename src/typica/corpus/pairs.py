@@ -2,7 +2,18 @@
 
 import re
 
+from typica.errors import InputError
+
 _ENDS_A_PARAGRAPH = re.compile(r"[.!?…][\"'”’)\]*]*\Z")
+
+
+def check_template(template: str | None) -> None:
+    if template is not None and "{prompt}" not in template:
+        raise InputError("The template lacks {prompt}; put it where each prompt belongs.")
+
+
+def templated(template: str | None, prompt: str) -> str:
+    return (template or "{prompt}").replace("{prompt}", prompt)
 
 
 def joined(prompt: str, text: str) -> tuple[str, str]:

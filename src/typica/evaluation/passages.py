@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from typica.corpus.chat import Messages
 from typica.corpus.examples import Corpus, Example
-from typica.corpus.pairs import joined
+from typica.corpus.pairs import check_template, joined, templated
 from typica.corpus.skips import Skips
 from typica.defaults import DEFAULT_NEW_TOKENS
 from typica.errors import InputError
@@ -88,8 +88,7 @@ def draw_passages(
 
     The two values of `half`, 0 and 1, draw from different groups, or from different parts of a few.
     """
-    if template is not None and "{prompt}" not in template:
-        raise InputError("The template lacks {prompt}; put it where each prompt belongs.")
+    check_template(template)
     queues, shuffle = _strata(model, corpus, task), random.Random(seed).shuffle
     if half is not None:
         queues = _divisible(queues)
@@ -203,12 +202,12 @@ def _prompt_and_text(model: Model, task: Task, span: _Span, template: str | None
         text = unicodedata.normalize("NFC", text)
         size = len(model.codec.decode(model.codec.context(text, chat=False).tokens[: task.prompt_tokens]))
         end = word.end() if (word := _WORD_END.match(text, 0, size + 1)) and word.end() > size // 2 else max(size, 1)
-        return (template or "{prompt}").replace("{prompt}", text[:end]), text[end:]
+        return templated(template, text[:end]), text[end:]
     if not isinstance(prompt, str):
         if template:
             raise InputError("A template is for prompts of plain text, and these are conversations; leave it out.")
         return prompt, text
-    prompt = (template or "{prompt}").replace("{prompt}", prompt)
+    prompt = templated(template, prompt)
     return (prompt, text) if task.is_answered_by(model) else joined(prompt, text)
 
 

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from typica.corpus import examples as corpus
-from typica.corpus.pairs import joined
+from typica.corpus.pairs import check_template, joined, templated
 from typica.corpus.skips import Skips
-from typica.errors import InputError
 from typica.models.codec import Codec
 from typica.training.recipe import Example
 
@@ -22,8 +21,7 @@ class Cutter:
     shortened: int = 0
 
     def __post_init__(self) -> None:
-        if self.template is not None and "{prompt}" not in self.template:
-            raise InputError("The template lacks {prompt}; put it where each prompt belongs.")
+        check_template(self.template)
 
     def cut(self, example: corpus.Example) -> Iterator[Example]:
         prompt, text, codec = example.prompt, example.text, self.codec
@@ -35,7 +33,7 @@ class Cutter:
             return
         chat = self.chat or not isinstance(prompt, str)
         if isinstance(prompt, str):
-            prompt = (self.template or "{prompt}").replace("{prompt}", prompt)
+            prompt = templated(self.template, prompt)
             prompt, text = (prompt, text) if chat or codec.has_encoder else joined(prompt, text)
         context = codec.context(prompt, chat=chat)
         tokens = codec.continuation(prompt, text, context, chat=chat)
