@@ -132,8 +132,6 @@ def _vet(checkpoint: Checkpoint, parameters: int, device: torch.device, precisio
 def _assemble(
     name: str, network: Network, config: Any, generation: Any, tokenizer: Any, device: torch.device, precision: str
 ) -> Model:
-    text_config = config.get_text_config(decoder=True)
     special = SpecialTokens.of(generation, config, tokenizer)
-    has_encoder = bool(config.is_encoder_decoder)
-    codec = Codec(tokenizer, name=name, vocab=text_config.vocab_size, start=special.start, has_encoder=has_encoder)
+    codec = Codec.of(tokenizer, name, config, special.start)
     return Model(name, device, precision, window_of(config), network, codec, special, own_strategy(generation))

@@ -24,6 +24,11 @@ class Codec:
         self.start, self.has_encoder = start, has_encoder
         self.special_ids = frozenset(tokenizer.all_special_ids)
 
+    @classmethod
+    def of(cls, tokenizer: Any, name: str, config: Any, start: int | None) -> "Codec":
+        vocab, has_encoder = config.get_text_config(decoder=True).vocab_size, bool(config.is_encoder_decoder)
+        return cls(tokenizer, name=name, vocab=vocab, start=start, has_encoder=has_encoder)
+
     def context(self, prompt: Prompt, *, chat: bool) -> Context:
         """What the model reads before it continues or answers `prompt`."""
         tokens = self._encode(self._template(prompt), special=False) if chat else self._encode_prompt(prompt)

@@ -37,18 +37,14 @@ class LanguageRecipe(Recipe):
         """`against` is the unlikelihood loss: "token", "sequence" or "both"."""
         self.module, self.tokenizer, name = start
         config = self.module.config
-        special, self.window = (
-            SpecialTokens.of(self.module.generation_config, config, self.tokenizer),
-            window_of(config),
-        )
+        special = SpecialTokens.of(self.module.generation_config, config, self.tokenizer)
+        codec, self.window = Codec.of(self.tokenizer, name, config, special.start), window_of(config)
         if most_tokens and most_tokens > self.window:
             raise InputError(f"{name} holds {self.window} tokens, not {most_tokens}; lower --max-tokens.")
-        vocab, has_encoder = config.get_text_config(decoder=True).vocab_size, bool(config.is_encoder_decoder)
-        codec = Codec(self.tokenizer, name=name, vocab=vocab, start=special.start, has_encoder=has_encoder)
         self.cutter = Cutter(codec, special.ends, most_tokens or min(DEFAULT_TOKENS, self.window), chat, template)
         self.examples, held = self._cut(texts.training), self._cut(texts.validation)
         self.size, self.against, self.keeps_best = len(self.examples), against, against is None
-        self.learning_rate = 3e-4 if hasattr(self.module, "peft_config") or has_encoder else 5e-5
+        self.learning_rate = 3e-4 if hasattr(self.module, "peft_config") or codec.has_encoder else 5e-5
         count = min(len(held), _VALIDATION_EXAMPLES, max(self.size // 200, 16))  # ten checks cost little beside a pass
         self.validation = [Example(*map(list, own)) for own in random.Random(0).sample(held, count)]
 
