@@ -16,6 +16,12 @@ def test_a_mark_as_editors_type_it(mark):
     assert at_mark(f"😀 a{mark}b", "it") == ("😀 a", None, "b", 3 + len(mark))
 
 
+def test_a_fill_may_lead_up_to_words_but_not_say_their_phrase_first():
+    gap = Gap("He saw she was innocent", " determined to save her life, and it was a sin.")
+    assert gap.anticipates(", so he Determined to save the girl. He was")
+    assert not gap.anticipates(", and it was a life to save. He was")
+
+
 def test_words_are_found_across_a_wrapped_line_and_in_other_quotes():
     text = "He said “don’t\r\n  go” (twice) and left."
     assert at_words(text, '"don\'t go" (twice)', "it")[:3] == ("He said ", "“don’t\r\n  go” (twice)", " and left.")

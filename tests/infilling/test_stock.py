@@ -76,7 +76,7 @@ def test_the_ending_is_the_one_that_the_right_context_follows():
 def test_the_context_is_read_once_and_shows_what_follows_later():
     model, right = toys.table_model(toys.speller().network.lookup), RIGHT + " Slowly went a zebra."
     order = make_order(model, LEFT, right, seed=0)
-    candidates(order, 0)
+    list(candidates(order, 0))
     assert [contexts for contexts, _ in model.network.started] == [1]
     shown = model.codec.decode(Seams(order).context)
     assert "zebra.\n\nThe grey boat" in shown

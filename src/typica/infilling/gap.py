@@ -9,6 +9,7 @@ from typica.corpus.prose import wrapping_width
 
 REACH = 3000  # characters on each side; nothing farther off is read
 COPIED_WORDS = 5  # in a row, which make a copy
+_PHRASE_WORDS, _COMING_WORDS, _SMALL_WORD = 3, 14, 3  # the last in letters
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"  # each character counts as a word
 _LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+"
 WORD = regex.compile(rf"[{_UNSPACED}]|{_LETTERS}(?:['’-]{_LETTERS})*", regex.VERSION1)
@@ -59,6 +60,10 @@ class Gap:
     def copies(self, text: str) -> bool:
         return not self._runs.isdisjoint(runs_of(text, COPIED_WORDS))
 
+    def anticipates(self, text: str) -> bool:
+        """Whether `text` has a phrase that the first words after the gap then say again."""
+        return not self._coming.isdisjoint(runs_of(text, _PHRASE_WORDS))
+
     def whole_words(self, text: str, reach: int) -> str:
         """The words that begin in the first `reach` characters of `text`, and lie wholly inside the gap."""
         before = self.left[-1:]
@@ -85,6 +90,11 @@ class Gap:
     @cached_property
     def _breaks(self) -> set[str]:
         return set(_BREAKS.findall(f"{self.left} {self.right}"))
+
+    @cached_property
+    def _coming(self) -> set[tuple[str, ...]]:
+        runs = runs_of(" ".join(words_of(self.right)[:_COMING_WORDS]), _PHRASE_WORDS)
+        return {run for run in runs if sum(len(word) > _SMALL_WORD for word in run) > 1}
 
     @cached_property
     def _runs(self) -> set[tuple[str, ...]]:

@@ -1,6 +1,6 @@
 """`infill`: either method's candidates, and the choice among them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 
@@ -49,18 +49,30 @@ def infill(
 
 
 def fills_for(order: Order, n: int, method: str | None = None, strategy: str | None = None) -> list[Fill]:
+    *_, found = searching(order, n, method, strategy)
+    return best_of(order, found, n)
+
+
+def searching(
+    order: Order, n: int, method: str | None = None, strategy: str | None = None
+) -> Iterator[list[Candidate]]:
+    """The candidates so far, after each small step of the work."""
     if whole_number("n", n, least=1) > MOST_FILLS:
         raise InputError(f"One call writes at most {MOST_FILLS} fills, not {n:,}; ask again with another seed.")
-    propose, gap = _proposer(order.model, method, strategy), order.gap
-    found: list[Candidate] = []
-    rounds = -(-n // _FILLS_A_ROUND)
+    propose, found, rounds = _proposer(order.model, method, strategy), list[Candidate](), -(-n // _FILLS_A_ROUND)
     for round_number in range(rounds + _SPARE_ROUNDS):
-        found += propose(order, round_number)
+        earlier = found
+        for own in propose(order, round_number):
+            yield (found := earlier + own)
         if len(chosen := _varied(order, found, n)) == n and round_number + 1 >= rounds:
             break
     if not chosen:
         mend = "allow more tokens, or give fewer words" if order.words else "try another length or seed"
         raise NoFillError(f"No fill of {order.shortest} to {order.longest} tokens was found; {mend}.")
+
+
+def best_of(order: Order, found: list[Candidate], n: int) -> list[Fill]:
+    gap = order.gap
 
     def built_on(candidate: Candidate) -> list[str]:
         rarest = partial(rare_words, order.model.codec, passage=gap.left + candidate.text + gap.right, most=RARE_WORDS)
@@ -69,12 +81,15 @@ def fills_for(order: Order, n: int, method: str | None = None, strategy: str | N
         )
         return own[: max(RARE_WORDS, len(order.words))]
 
-    return [Fill(gap.dressed(candidate.text), built_on(candidate)) for candidate in chosen]
+    return [Fill(gap.dressed(candidate.text), built_on(candidate)) for candidate in _varied(order, found, n)]
 
 
-def _proposer(model: Model, method: str | None, strategy: str | None) -> Callable[[Order, int], list[Candidate]]:
+def _proposer(
+    model: Model, method: str | None, strategy: str | None
+) -> Callable[[Order, int], Iterable[list[Candidate]]]:
     if is_infiller(model):
-        return partial(stages.candidates, stages.Method.named(method, strategy))
+        named = stages.Method.named(method, strategy)
+        return lambda order, round_number: [stages.candidates(named, order, round_number)]
     if model.codec.has_encoder:
         raise ModelError(
             f"{model.name} is an encoder-decoder model that wasn't trained to infill; "

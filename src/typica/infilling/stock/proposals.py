@@ -23,7 +23,7 @@ Sequels = dict[tuple[str, ...], set[int]]
 _ECHO_EARLY, _ECHO_LATE = 5.5, 3.0  # for a rare word just after the gap, which the fill should lead up to
 _GENTLE, _URGENT = 3.0, 12.0  # for a writer's word that is still to come, at first and at last
 _PAIRING = 2.5  # for a quotation mark that the right context calls for; against one that would be too many
-_REFUND = 0.35  # of what a word costs for being rare alone, so that a search doesn't shun it
+_REFUND = 0.45  # of what a word costs for being rare alone, so that a search doesn't shun it
 
 DRAWN_WITHIN = 4.5  # nats of the likeliest token
 _UNASKED_STRAIN = 0.25  # of its weight where there are words to fit in

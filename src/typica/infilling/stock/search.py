@@ -24,14 +24,15 @@ from typica.sampling.noise import fork, key_of
 
 _OPENINGS, _KEPT, _LAST_WORDS = 14, 12, 18  # rows
 _MORE_WITH_WORDS = 12  # openings, since few have a good place for each of the writer's words
-_TEMPERATURE = 0.9
+_TEMPERATURE = 0.78
 _ENDED_WITHIN = 6.0  # nats of the likeliest token
 _A_LACKING_TOKEN = 6.0  # nats
 
 Step = tuple[int, int, Path]  # a row, the token that it takes, and what that makes
 
 
-def candidates(order: Order, round_number: int) -> list[Candidate]:
+def candidates(order: Order, round_number: int) -> Iterator[list[Candidate]]:
+    """After each step, all that are finished."""
     model, search = order.model, _Search(order, round_number)
     seams, trials = search.seams, Trials(search.proposals)
     openings = _OPENINGS + search.more
@@ -48,6 +49,7 @@ def candidates(order: Order, round_number: int) -> list[Candidate]:
             *search.grow(paths, log_probs, step),
             *trials.advance(paths, tried, log_probs),
         ]
+        yield trials.found
         if not steps:
             break
         places = {pair: place for place, pair in enumerate(dict.fromkeys((row, token) for row, token, _ in steps))}
@@ -55,7 +57,6 @@ def candidates(order: Order, round_number: int) -> list[Candidate]:
         parents, tokens = torch.tensor(list(places), device=model.device).T.contiguous()
         rows.select(parents)
         rows.step(tokens)
-    return trials.found
 
 
 class _Search:

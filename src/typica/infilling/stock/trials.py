@@ -11,7 +11,7 @@ from typica.infilling.stock.proposals import Floats, Path, Proposals
 MOST_TRIALS = 20  # at once
 
 # In nats.
-_FLUENCY = 1.5  # the weight of a fill's mean worth, beside the join
+_FLUENCY = 2.5  # the weight of a fill's mean worth, beside the join
 _FLAW = 5.0
 _BEHIND_ITS_OWN, _BEHIND_ALL = 3.0, 5.0  # how far a trial may lag the best of its opening, and the best of all
 
@@ -63,6 +63,6 @@ class Trials:
             if not order.has_words(path.progress, lead):
                 continue
             merit = float(log_probs[token]) + _FLUENCY * path.worth / max(len(path.tokens), 1)
-            merit -= path.strain + _FLAW * gap.flaws(text)
+            merit -= path.strain + _FLAW * (gap.flaws(text) + gap.anticipates(text))
             seeds = gap.whole_words(text, len(proposals.text(path.spelt[: path.seeded])))
             yield token, Trial(Candidate(text, seeds, merit), path.opening, rest)
