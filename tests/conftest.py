@@ -9,6 +9,8 @@ import toys
 import typica
 import typica.strategy
 from typica.cli import main
+from typica.database import Database
+from typica.studies import store
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -60,3 +62,42 @@ def tiny_infiller(tmp_path_factory, tiny_books):
     arguments = ["--steps", "40", "--batch-size", "8", "--learning-rate", "0.003", "--precision", "float32"]
     assert main.run(["train", "infiller", str(tiny_books), "-m", str(start), "-o", str(out), *arguments]) == 0
     return out
+
+
+@pytest.fixture(autouse=True)
+def data_folder(tmp_path, monkeypatch):
+    """No test touches the user's own stories."""
+    monkeypatch.setenv("TYPICA_DATA", str(tmp_path / "data folder"))
+    return tmp_path / "data folder"
+
+
+@pytest.fixture(scope="session")
+def toy_run(tmp_path_factory, tiny_books):
+    out, strategies = tmp_path_factory.mktemp("runs") / "toy", ["pure", "top-k:2", "beam:2"]
+    typica.compare(toys.speller(), tiny_books, strategies, limit=12, max_new_tokens=60, prompt_tokens=30, out=out)
+    return out
+
+
+@pytest.fixture
+def study(capsys, monkeypatch, tmp_path):
+    """`typica study`: its output or, with `fails`, its message."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("typica.loading.load", lambda *_, **__: toys.speller())
+
+    def run(*arguments, fails=False):
+        status, (out, err) = main.run(["study", *map(str, arguments)]), capsys.readouterr()
+        assert status == 2 * fails, err
+        return err if fails else [*map(json.loads, out.splitlines())] if "--json" in arguments else out
+
+    return run
+
+
+@pytest.fixture
+def stored(data_folder):
+    """A study as the database has it, with the systems named."""
+
+    def read(name):
+        with Database(data_folder).reading() as connection:
+            return store.read(connection, name)
+
+    return read

@@ -6,4 +6,6 @@ DEFAULT_WITH_INCLUDE = "no-repeat-ngram:3+beam:10"
 DEFAULT_NEW_TOKENS = 200
 DEFAULT_PASSAGES = 100
 DEFAULT_BUDGET = 300  # seconds, for tune
+STUDIO_PORT = 8731
+STUDIO_URL = f"http://127.0.0.1:{STUDIO_PORT}"
 STANDARD_STRATEGIES = ("greedy", "pure", "temperature:0.7", "top-k:40", "top-p:0.95", "typical:0.95", "min-p:0.05")

@@ -11,13 +11,14 @@ from typing import Annotated
 import typer
 
 import typica
-from typica.cli import train
+from typica.cli import study, train
 from typica.cli.compare import compare
 from typica.cli.export import export
 from typica.cli.generate import generate
 from typica.cli.infill import infill
 from typica.cli.inspect import inspect
 from typica.cli.output import INTERRUPTED, notes
+from typica.cli.studio import studio
 from typica.cli.tune import tune
 from typica.errors import TypicaError
 from typica.reports.cells import printable
@@ -27,9 +28,10 @@ MISTAKE = 2
 app = typer.Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
-for command in (generate, inspect, compare, tune, export, infill):
+for command in (generate, inspect, compare, tune, export, infill, studio):
     app.command()(command)
 app.add_typer(train.app, name="train")
+app.add_typer(study.app, name="study")
 
 
 @app.callback(invoke_without_command=True)

@@ -42,6 +42,10 @@ Plugins = Annotated[
 ]
 Seed = Annotated[int | None, Option(metavar="N", help="The same seed gives the same text.", show_default="random")]
 Budget = Annotated[str | None, Option(metavar="TIME", help="Stop after about so long, such as 5m, and report.")]
+Data = Annotated[
+    Path | None,
+    Option(metavar="FOLDER", envvar="TYPICA_DATA", help="Where stories and studies are kept.", show_default="your own"),
+]
 AsJson = Annotated[bool, Option("--json", help="Write one JSON object a line.", rich_help_panel=_OUTPUT)]
 Out = Annotated[
     Path | None,

@@ -34,10 +34,14 @@ def refuse_if_large(path: Path, size: int) -> None:
         raise InputError(f"{name_of(path)} holds more than {MOST_BYTES // 2**20} MiB; use a part of it.")
 
 
-def read_bytes(path: Path) -> bytes:
+def refuse_other_kinds(path: Path) -> None:
     for pattern, mend in _SAVE_AS.items():
         if re.fullmatch(pattern, suffix_of(path)):
             raise InputError(f"{path} is a {suffix_of(path)} file, which Typica doesn't read; {mend}.")
+
+
+def read_bytes(path: Path) -> bytes:
+    refuse_other_kinds(path)
     try:
         if path == STANDARD_INPUT:
             data = sys.stdin.buffer.read(MOST_BYTES + 1)

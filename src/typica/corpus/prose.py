@@ -1,13 +1,11 @@
 """A book or a document as its author's paragraphs."""
 
-import io
 import re
-import zipfile
 from itertools import pairwise
 from pathlib import Path
 
-from typica.corpus.files import read_bytes, read_text, refuse_if_large, suffix_of
-from typica.errors import InputError, TypicaError, first_line
+from typica.corpus.files import read_bytes, read_text, suffix_of
+from typica.corpus.word import WordFile
 
 _GUTENBERG_START = re.compile(
     r"^(\*{3} ?START OF TH(E|IS) PROJECT GUTENBERG[^*]{0,300}\*{3}|\*END.THE SMALL PRINT).*", re.M
@@ -21,7 +19,7 @@ _WRAPPED_AT = range(40, 133)  # columns
 
 def read_document(path: Path) -> str:
     """The text as it was typed. A Word file's paragraphs are parted by blank lines."""
-    return _read_docx(path) if suffix_of(path) == ".docx" else read_text(path)
+    return WordFile(read_bytes(path), path).text() if suffix_of(path) == ".docx" else read_text(path)
 
 
 def read_prose(path: Path) -> str:
@@ -29,24 +27,6 @@ def read_prose(path: Path) -> str:
     lines = [line.rstrip() for line in _without_gutenberg(read_document(path)).split("\n")]
     width = wrapping_width(lines)
     return re.sub(r"\n{3,}", "\n\n", _unwrapped(lines, width) if width else "\n".join(lines)).strip()
-
-
-def _read_docx(path: Path) -> str:
-    import docx
-
-    file = io.BytesIO(read_bytes(path))
-    try:
-        refuse_if_large(path, sum(part.file_size for part in zipfile.ZipFile(file).infolist()))
-        body = docx.Document(file).element.body
-    except TypicaError:
-        raise
-    except Exception as error:  # from the archive, the XML or the package
-        raise InputError(f"{path} is not a Word document that opens ({first_line(error)}); save it again.") from error
-    # Runs, since a paragraph's own text leaves out tracked insertions.
-    runs = (paragraph.xpath(".//w:r[not(ancestor::w:del or ancestor::w:moveFrom or ancestor::w:txbxContent)]")
-            for paragraph in body.xpath(".//w:p[not(ancestor::w:txbxContent)]"))  # fmt: skip
-    paragraphs = ("".join(run.text for run in own) for own in runs)
-    return "\n\n".join(paragraph for paragraph in paragraphs if paragraph.strip())
 
 
 def _without_gutenberg(text: str) -> str:

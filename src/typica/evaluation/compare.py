@@ -1,5 +1,6 @@
 """`compare`: a model's strategies beside human text."""
 
+import json
 import os
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,6 +13,7 @@ from typica.defaults import DEFAULT_PASSAGES, STANDARD_STRATEGIES
 from typica.evaluation.comparison import Comparison, save_reports
 from typica.evaluation.contenders import Contender, human_row, strategy_rows
 from typica.evaluation.crew import crew_at
+from typica.evaluation.folder import ROWS
 from typica.evaluation.gaps.run import GapRun
 from typica.evaluation.kinds import refuse_unused
 from typica.evaluation.outside import exported_prompts, outside_rows
@@ -110,6 +112,8 @@ class Run:
             report = summarise(samples, self.passages[:count], self.setup.task, settings, notes)
             if out:
                 write_whole(out / "prompts.jsonl", self.exported_prompts())
+                keys, groups = {row.name: row.key for row in self.rows}, [own.group for own in self.passages[:count]]
+                write_whole(out / ROWS, json.dumps({"keys": keys, "groups": groups}) + "\n")
                 save_reports(report, out)
         return Comparison(report)
 

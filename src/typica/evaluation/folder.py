@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from typica.errors import InputError
 from typica.storage import writing
 
+ROWS = "rows.json"
+
 
 class Written(NamedTuple):
     text: str
@@ -44,6 +46,11 @@ class Log:
         _append(self.text_file, texts)
         self.texts.update(texts)
         self.scores.update(scores)
+
+
+def plain_key(name: str) -> str:
+    """For a row whose name is one of ours."""
+    return name.lower().replace(" ", "_").replace(":", "-")
 
 
 def _lines(file: Path | None, kind: type[Written | Scores]) -> list[dict[str, Any]]:

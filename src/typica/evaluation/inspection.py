@@ -3,11 +3,9 @@
 import math
 from collections.abc import Sequence
 
-import torch
-from torch import Tensor
-
 from typica.corpus.pairs import joined
 from typica.decoding.arguments import fitting_context
+from typica.decoding.replay import replayed
 from typica.decoding.transcript import Transcript
 from typica.decoding.windows import Stretch, stretches
 from typica.errors import InputError
@@ -31,14 +29,10 @@ def inspect(
     if not ids:
         raise InputError(f"The text has no tokens for {model.name}; give some words.")
     samplers = {str(strategy): Sampler(strategy.steps) for strategy in strategies}
-    # Row i holds the window of tokens before token i, padded on the left.
-    seen = torch.tensor([-1] * model.window + context.tokens + ids, device=model.device)
-    width = min(model.window, len(context.tokens) + len(ids))
-    histories = seen[model.window - width + len(context.tokens) :].unfold(0, width, 1)
     transcript, tokens = Transcript(codec.decode, context.tokens, None, ()), list[Token]()
     for stretch in stretches(model, [(context, ids)]):
-        history = histories[len(tokens) : len(tokens) + len(stretch.tokens)]
-        kept = {name: _kept(sampler, stretch, history) for name, sampler in samplers.items()}
+        before = [*context.tokens, *ids[: len(tokens)]]
+        kept = {name: _kept(sampler, stretch, before, model.window) for name, sampler in samplers.items()}
         for place, (token, surprisal, entropy) in enumerate(
             zip(stretch.tokens.tolist(), *stretch.figures(), strict=True)
         ):
@@ -50,13 +44,6 @@ def inspect(
     return Inspection(model.name, model.precision, prompt, list(samplers), tokens)
 
 
-def _kept(sampler: Sampler, stretch: Stretch, history: Tensor) -> list[bool]:
-    """Mirostat follows the author's tokens one by one, and learns nothing from one that it would have dropped."""
-    size, kept = 1 if sampler.mirostats else len(history), []
-    for logits, tokens, seen in zip(
-        *(part.split(size) for part in (stretch.logits, stretch.tokens, history)), strict=True
-    ):
-        shaped = sampler.truncate(logits, seen if sampler.looking_back else None)
-        sampler.observe(tokens)
-        kept += (shaped.gather(1, tokens[:, None])[:, 0] > -math.inf).tolist()
-    return kept
+def _kept(sampler: Sampler, stretch: Stretch, before: list[int], window: int) -> list[bool]:
+    shaped = replayed(sampler, stretch.logits, before, stretch.tokens.tolist(), window)
+    return (shaped.gather(1, stretch.tokens[:, None])[:, 0] > -math.inf).tolist()

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
@@ -46,15 +47,25 @@ def verdict_as_dict(verdict: Verdict) -> dict[str, Any]:
     return fields | {"ties": list(verdict.ties), "families": [family._asdict() for family in verdict.families]}
 
 
+def as_sheet(rows: Iterable[Iterable[object]]) -> str:
+    """CSV. A text that a spreadsheet would run as a formula gets an apostrophe before it."""
+
+    def inert(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[-=+@]", cell) else cell
+
+    file = io.StringIO()
+    csv.writer(file, lineterminator="\n").writerows(map(inert, row) for row in rows)
+    return file.getvalue()
+
+
 def as_csv(table: Table) -> str:
     """One line for each figure, unrounded."""
-    file = io.StringIO()
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(["row", "metric", "value", "low", "high", "mark", "could_show", "floor", "signature"])
-    for name, row in as_dict(table)["rows"].items():
-        inert = "'" + name if re.match(r"\s*[-=+@]", name) else name  # or a spreadsheet would run it
-        writer.writerows([inert, key, *own.values(), table.floor.get(key), table.signed] for key, own in row.items())
-    return file.getvalue()
+    lines = (
+        [name, key, *own.values(), table.floor.get(key), table.signed]
+        for name, row in as_dict(table)["rows"].items()
+        for key, own in row.items()
+    )
+    return as_sheet([["row", "metric", "value", "low", "high", "mark", "could_show", "floor", "signature"], *lines])
 
 
 def as_markdown(table: Table) -> str:

@@ -34,6 +34,30 @@ def _grid() -> Grid:
 
 
 @dataclass(frozen=True)
+class GridView:
+    """Cells that are worded already. The first row is the header."""
+
+    headline: str
+    rows: list[list[str]]
+    legend: list[str]
+    notes: list[str]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        if self.headline:
+            yield from (Text(printable(self.headline), "bold"), "")
+        if self.rows:
+            grid, (header, *body) = _grid(), ([Text(printable(cell)) for cell in row] for row in self.rows)
+            for place, cell in enumerate(header):
+                grid.add_column(cell, justify="right" if place else "left", overflow="fold")
+            for row in body:
+                grid.add_row(*row)
+            yield grid
+        if self.legend:
+            yield from ("", Text(printable(" ".join(self.legend)), "dim"))
+        yield from (Text(printable(note), "yellow") for note in self.notes)
+
+
+@dataclass(frozen=True)
 class TableView:
     """Columns that don't fit go to a second grid below."""
 

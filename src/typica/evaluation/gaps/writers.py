@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from typica.decoding.generation import generate
 from typica.defaults import DEFAULT_STRATEGY
+from typica.evaluation.folder import plain_key
 from typica.evaluation.gaps.spans import Span, opening
 from typica.infilling.infill import NoFillError, infill
 from typica.infilling.order import DEFAULT_LENGTH, Order, make_order
@@ -32,7 +33,7 @@ class Writer(NamedTuple):
 
     @property
     def key(self) -> str:
-        return self.name.lower().replace(" ", "_").replace(":", "-")
+        return plain_key(self.name)
 
 
 def writers(stock: Model | None, infiller: Model | None, seed: int) -> list[Writer]:

@@ -1,0 +1,1 @@
+"""Human ratings of a run: blind tasks, the answers to them, and what those show."""

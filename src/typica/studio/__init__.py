@@ -1,0 +1,1 @@
+"""The local web studio: routes, storage and pages."""

@@ -1,0 +1,1 @@
+"""Each route checks a request, calls one thing, and answers."""
