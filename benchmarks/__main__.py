@@ -6,7 +6,18 @@ from pathlib import Path
 
 from benchmarks.setting import GPT2, SMOL, Setting
 
-NAMES = ("sampling", "generation", "fidelity", "memory", "search", "metrics", "intervals", "tuning", "infilling")
+NAMES = (
+    "sampling",
+    "generation",
+    "fidelity",
+    "memory",
+    "search",
+    "metrics",
+    "intervals",
+    "tuning",
+    "infilling",
+    "studio",
+)
 
 
 def main() -> None:

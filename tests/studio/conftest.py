@@ -82,6 +82,7 @@ def browser():
 def tabs(browser):
     """One user's browser, in which no script may fail."""
     context, errors = browser.new_context(viewport={"width": 1400, "height": 900}), []
+    context.grant_permissions(["clipboard-write"])
     context.on("weberror", lambda error: errors.append(error.error.stack))
     yield context
     context.close()

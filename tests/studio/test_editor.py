@@ -15,7 +15,7 @@ SPAN = "went under the"
 
 SELECT = """([start, end]) => {
     const point = (offset) => {
-        for (const line of editor.children) {
+        for (const line of editor.querySelectorAll("div")) {
             const walker = document.createTreeWalker(line, NodeFilter.SHOW_TEXT);
             if (!line.textContent && !offset) return [line, 0];
             for (let node; (node = walker.nextNode()); offset -= node.length) {
@@ -34,7 +34,7 @@ def units(text):
 
 
 def shown(page):
-    return page.evaluate("[...editor.children].map((line) => line.textContent).join('\\n')")
+    return page.evaluate("[...editor.querySelectorAll('div')].map((line) => line.textContent).join('\\n')")
 
 
 def select(page, words):
@@ -141,6 +141,33 @@ def test_any_editing_gives_what_a_text_area_gives_and_is_undone(studio, page, ta
     for _ in steps:
         page.keyboard.press("Control+z")
     assert shown(page) == STORY
+
+
+def test_a_long_story_is_edited_across_the_parts_that_are_not_drawn(studio, page):
+    lines = [f"Line {number}." for number in range(2000)]
+    page.keyboard.press("Control+a")
+    page.evaluate("(text) => navigator.clipboard.writeText(text)", "\n".join(lines))
+    page.keyboard.press("Control+v")
+    for key in ["Control+Home", "A", *["ArrowDown"] * 180, "Home", "Backspace", "Control+End", "Z"]:
+        page.keyboard.press(key)
+    expect(page.get_by_text("Line 1999.Z")).to_be_in_viewport()
+    select(page, "\n".join(lines[300:1500]))
+    page.keyboard.type("cut")
+    saved(page)
+    expected = ["ALine 0.", *lines[1:179], "Line 179.Line 180.", *lines[181:300], "cut", *lines[1500:]]
+    assert shown(page) == studio.text(1) == "\n".join(expected) + "Z"
+    page.reload()
+    expect(page.get_by_text("cut", exact=True)).to_be_in_viewport()
+    page.keyboard.press("Control+a")
+    page.keyboard.press("Delete")
+    assert shown(page) == ""
+
+
+def test_text_that_an_extension_puts_in_is_kept(studio, page):
+    select(page, "slowly")
+    page.evaluate("document.execCommand('insertText', false, 'fast\\nand far')")
+    saved(page)
+    assert shown(page) == studio.text(1) == STORY.replace("slowly", "fast\nand far")
 
 
 def test_an_input_method_and_the_clipboard(studio, page, tabs):

@@ -4,6 +4,8 @@ import { slidersFor } from "./sliders.js";
 
 const visible = (text) => text.replaceAll("\n", "↵").replaceAll("\t", "→").replaceAll(" ", "·");
 
+const lastWords = (text) => (text.length > 44 ? `…${text.slice(-44).replace(/^\S*(?=\s)/, "").toWellFormed()}` : text);
+
 function percent(share) {
   if (share < 0.00005) return share ? "<0.01" : "0";
   return (100 * share).toFixed(share < 0.01 ? 2 : 1);
@@ -79,12 +81,12 @@ export class Inspector {
     const { text, p, rank } = tokens[chosen];
     const before = column.prompt + column.tokens.slice(0, place).map((token) => token.text).join("");
     const own = column.tokens[place];
-    byId("place").replaceChildren(`…${[...before].slice(-44).join("")}`, make("mark", {}, (own.text || text).replaceAll("\n", "↵")));
+    byId("place").replaceChildren(lastWords(before), make("mark", {}, (own.text || text).replaceAll("\n", "↵")));
     byId("figures").textContent =
       `Rank ${rank.toLocaleString("en")} · ${percent(p)} % · surprisal ${Math.abs(Math.log(p)).toFixed(2)} · entropy ${entropy.toFixed(2)} nats`;
     verdicts.forEach((verdict, at) => showRule(this.#rules[at], verdict));
 
-    const headings = ["Rank", "Token", "Model", ...strategies].map((title) => make("th", { scope: "col", title }, title));
+    const headings = ["Rank", "Token", "Model", ...strategies].map((title) => make("th", { scope: "col", title }, title.replace(/[:+]/g, "$&\u200b")));
     const row = (token, at) =>
       make(
         "tr",

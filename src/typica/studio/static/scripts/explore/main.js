@@ -3,7 +3,7 @@ import { byId, hasCommandKey, say } from "../dom.js";
 import { Column } from "./column.js";
 import { Inspector } from "./inspector.js";
 
-const USUAL = ["greedy", "top-p:0.95", "typical:0.95", "typical:0.2", "min-p:0.05", "temperature:0.7+top-k:40"];
+const USUAL = ["greedy", "top-p:0.95", "typical:0.5", "typical:0.95", "min-p:0.05", "temperature:0.7+top-k:40"];
 const MEMORY = "typica:explore";
 
 const columns = [];

@@ -47,7 +47,7 @@ function showTask(position) {
       next.disabled = false;
     }
   };
-  show(...passages(form, task), make("form", { onsubmit }, scales(form, task.answer), steps(next, back, status)));
+  show(passages(form, task), make("form", { onsubmit }, scales(form, task.answer), steps(next, back, status)));
 }
 
 /** A number answers the first open question; after that, the one with the focus. */

@@ -27,7 +27,7 @@ export function passages(form, { before, texts, after }) {
     return make("div", { className: "passage prose" }, title, form.reads_on ? [before + lead, marked, trail + after] : marked);
   };
   const source = make("div", { className: "source prose", tabIndex: 0, role: "region", ariaLabel: "Source" }, before);
-  return [...(form.reads_on ? [] : [source]), make("div", { className: "passages" }, texts.map(passage))];
+  return make("div", {}, !form.reads_on && source, make("div", { className: "passages" }, texts.map(passage)));
 }
 
 export function scales(form, answer) {
@@ -37,7 +37,7 @@ export function scales(form, answer) {
         "label",
         {},
         make("input", { type: "radio", name: key, value: at + 1, required: true, checked: answer?.[question] === at + 1 }),
-        make("b", {}, meaning ? `${at + 1}  ${label}` : `${label} is better`),
+        make("b", {}, meaning ? `${at + 1}  ${label}` : `${at + 1}  Text ${label}`),
         make("small", {}, meaning),
       );
     const legend = make("legend", {}, form.questions.length > 1 ? `${capitalised(key)}. ${text}` : text);

@@ -139,9 +139,9 @@ export class Editor extends EventTarget {
   #readBack(event) {
     const { sheet } = this;
     const line = this.#typedLine;
-    const typed = sheet.elements[line]?.parentNode === this.root ? sheet.elements[line].textContent : null;
+    const typed = sheet.typedIn(line);
     this.#typedLine = null;
-    if (typed !== null && typed === plain(typed) && !typed.includes("\n") && this.root.childNodes.length === sheet.lines.length) {
+    if (typed !== null && typed === plain(typed) && !typed.includes("\n")) {
       const from = sheet.startOf(line);
       const { start, end, text } = difference(sheet.lines[line], typed, Math.max(this.selection.end - from, 0));
       const kind = event.isComposing ? "composing" : "typing";
@@ -149,7 +149,7 @@ export class Editor extends EventTarget {
       return;
     }
     // An extension, say, has changed the page in a way of its own.
-    const whole = plain(Array.from(this.root.childNodes, (node) => node.textContent).join("\n"));
+    const whole = plain(sheet.shown());
     const { start, end, text } = difference(this.text, whole);
     sheet.reset(this.text);
     this.replace(start, end, text);

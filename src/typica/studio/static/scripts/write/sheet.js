@@ -1,7 +1,13 @@
 import { make } from "../dom.js";
 import { countWords } from "./text.js";
 
-/** A text as one element a line, and the way between its offsets and places in the DOM. */
+const LINES_A_PART = 60;
+const CHARACTERS_A_ROW = 75; // about, to guess the height of a part that was never drawn
+
+/**
+ * A text as one element a line, and the way between its offsets and places in the DOM.
+ * Lines are grouped in parts, which the browser skips while they are out of view, and still searches.
+ */
 export class Sheet {
   text = "";
   words = 0;
@@ -21,7 +27,7 @@ export class Sheet {
     this.lines = text.split("\n");
     this.elements = this.lines.map(lineElement);
     this.#marked = [];
-    this.root.replaceChildren(fragment(this.elements));
+    this.root.replaceChildren(...inParts(this.elements));
     this.#count(0);
   }
 
@@ -37,9 +43,27 @@ export class Sheet {
     this.#count(first);
     if (isShown) return;
     const fresh = lines.map(lineElement);
+    const part = this.elements[first].parentNode;
     this.elements[first].before(fragment(fresh));
-    for (const element of this.elements.slice(first, last + 1)) element.remove();
+    for (const element of this.elements.slice(first, last + 1)) {
+      (element.parentNode.children.length > 1 ? element : element.parentNode).remove();
+    }
+    if (part.children.length > 2 * LINES_A_PART) part.replaceWith(...inParts([...part.children]));
     this.elements = this.elements.slice(0, first).concat(fresh, this.elements.slice(last + 1));
+  }
+
+  /** What a line's element says now; null if the browser has changed more than its text. */
+  typedIn(line) {
+    const element = this.elements[line];
+    const isInPlace = (sibling, step) => !sibling || sibling === this.elements[line + step];
+    const isAlone = element?.isConnected && isInPlace(element.previousSibling, -1) && isInPlace(element.nextSibling, 1);
+    return isAlone ? element.textContent : null;
+  }
+
+  /** All that the elements say, whatever has been done to them. */
+  shown() {
+    const lines = [...this.root.childNodes].flatMap((part) => (part.nodeName === "SECTION" ? [...part.childNodes] : part));
+    return lines.map((line) => line.textContent).join("\n");
   }
 
   startOf(line) {
@@ -51,9 +75,12 @@ export class Sheet {
   }
 
   offsetOf(node, offset) {
-    if (node === this.root) return offset < this.lines.length ? this.#starts[offset] : this.text.length;
+    if (node === this.root || node.parentNode === this.root) {
+      if (offset < node.childNodes.length) return this.offsetOf(node.childNodes[offset], 0);
+      return this.offsetOf(node.lastChild, node.lastChild.childNodes.length);
+    }
     let element = node;
-    while (element.parentNode !== this.root) element = element.parentNode;
+    while (element.parentNode.parentNode !== this.root) element = element.parentNode;
     const before = new Range();
     before.setStart(element, 0);
     before.setEnd(node, offset);
@@ -81,8 +108,9 @@ export class Sheet {
   /** The first and the last line that can be seen. */
   visibleLines() {
     const { top, bottom } = this.root.parentNode.getBoundingClientRect();
-    const beginsAbove = (edge) => (line) => this.elements[line].getBoundingClientRect().top <= edge;
-    return [top, bottom].map((edge) => lastWhere(this.lines.length, beginsAbove(edge)));
+    const at = (edge, { children }) =>
+      children[lastWhere(children.length, (index) => children[index].getBoundingClientRect().top <= edge)];
+    return [top, bottom].map((edge) => this.elements.indexOf(at(edge, at(edge, this.root))));
   }
 
   /** Scroll no more than it takes to show a rectangle. */
@@ -141,6 +169,14 @@ function lineElement(text) {
   const element = document.createElement("div");
   element.append(text || document.createElement("br"));
   return element;
+}
+
+function inParts(elements) {
+  return Array.from({ length: Math.ceil(elements.length / LINES_A_PART) }, (_, index) => {
+    const own = elements.slice(index * LINES_A_PART, (index + 1) * LINES_A_PART);
+    const rows = own.reduce((sum, { textContent }) => sum + Math.ceil(textContent.length / CHARACTERS_A_ROW || 1), 0);
+    return make("section", { style: { "contain-intrinsic-block-size": `auto ${rows}lh` } }, own);
+  });
 }
 
 /** A novel has more lines than a call takes arguments. */

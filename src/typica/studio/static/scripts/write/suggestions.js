@@ -1,5 +1,5 @@
 import { work } from "../api.js";
-import { byId, counted, hasCommandKey, say } from "../dom.js";
+import { byId, hasCommandKey, say } from "../dom.js";
 import { FillList } from "./fills.js";
 import { Steering } from "./steering.js";
 import { excerpt } from "./text.js";
@@ -101,14 +101,12 @@ export class Suggestions {
     this.list.clear();
     say(byId("progress"), "Writing", "working");
     try {
-      let count = 0;
       for await (const { status, offered, length, fills } of work("/suggestions", order, signal)) {
         if (status !== undefined) say(byId("progress"), status || "Writing", "working");
         if (offered) steering.offer(offered, length);
         if (fills) this.list.show(fills);
-        count = fills?.length ?? count;
       }
-      if (!signal.aborted) say(byId("progress"), `${counted(count, "suggestion")} · ↑ ↓ to try, Enter to accept, Esc to leave`);
+      if (!signal.aborted) say(byId("progress"), "↑ ↓ to try each, Enter to accept, Esc to leave");
     } catch (error) {
       say(byId("progress"), error.message, "error");
     }
