@@ -10,6 +10,7 @@ from typica.studies.forms import form_for
 from typica.studies.report import report
 from typica.studies.store import Rating, Study
 from typica.studies.tasks import Task
+from typica.studies.typicality import Judged, of_texts
 
 
 def made(design, systems, tasks, ratings):
@@ -86,6 +87,18 @@ def test_huse_tells_poor_quality_from_little_diversity():
         )
     )
     assert np.allclose([alike, poor, dull], [[1, 1, 1], [0, 0, 1], [0, 1, 0]], atol=0.08)
+
+
+@pytest.mark.parametrize("apart", [(0, 0), (0.8, 0.5), (0.3, 2)])
+def test_huses_intervals_cover_its_mean_over_many_studies(apart):
+    draws, by_model, figures = np.random.default_rng(0), np.arange(200) % 2 == 0, []
+    for _ in range(100):
+        ratings, log_probs = draws.normal(size=(2, 200)) + np.outer(apart, by_model)
+        row = of_texts({"x": [*map(Judged, ratings, log_probs, by_model, np.arange(200) // 2)]}).figures["rows"]["x"]
+        figures.append([[*row[key].values()] for key in ("huse", "huse_q", "huse_d")])
+    values, lows, highs = np.array(figures).T
+    truth = values.mean(1, keepdims=True)
+    assert 0.92 <= ((lows <= truth) & (truth <= highs)).mean() <= 0.99
 
 
 def test_the_published_huse_values_come_from_either_file(study, data):

@@ -35,11 +35,12 @@ def estimate(values: ArrayLike, groups: Sequence[Hashable]) -> Estimate | None:
     return jackknife([lambda subset: float(own[subset].mean())], blocks) if blocks.count > 1 else None
 
 
-def mean_of(values: ArrayLike, groups: Sequence[Hashable], least: float, most: float) -> Mean:
+def mean_of(values: ArrayLike, groups: Sequence[Hashable], least: float, most: float, widening: float = 1) -> Mean:
     value, found = float(np.mean(np.asarray(values))), estimate(values, groups)
     if found is None:
         return Mean(value, None, None)
-    return Mean(value, max(value - found.margin(), least), min(value + found.margin(), most))
+    margin = widening * found.margin()
+    return Mean(value, max(value - margin, least), min(value + margin, most))
 
 
 def defined(value: float) -> float | None:

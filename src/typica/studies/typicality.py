@@ -11,6 +11,7 @@ from typica.reports.results import HUMAN
 from typica.studies.findings import Answers, Findings, defined, mean_of, rounded
 from typica.studies.store import Study
 
+_WIDENING = 2**0.5  # neighbours vote on each other, which about doubles the variance of their errors
 _SCORES = {"huse": "HUSE", "huse_q": "HUSE-Q", "huse_d": "HUSE-D"}
 
 
@@ -65,7 +66,7 @@ def of_texts(systems: dict[str, list[Judged]]) -> Findings:
         means = {
             "rating": mean_of(ratings[by_model], groups[by_model].tolist(), 0, 6),
             "human_rating": mean_of(ratings[~by_model], groups[~by_model].tolist(), 0, 6),
-        } | {key: mean_of(getattr(found, key), groups.tolist(), 0, 3) for key in _SCORES}
+        } | {key: mean_of(getattr(found, key), groups.tolist(), 0, 3, _WIDENING) for key in _SCORES}
         rows[system] = {"texts": count} | {key: mean._asdict() for key, mean in means.items()}
         grid.append([system, f"{count:,}", *(mean.shown() for mean in means.values())])
     return Findings({"rows": rows}, grid, legend)
