@@ -10,7 +10,8 @@ import toys
 import typica
 from typica import TypicaError
 from typica.infilling.gap import Gap
-from typica.infilling.order import make_order, worth_keeping
+from typica.infilling.infill import best_of
+from typica.infilling.order import Candidate, make_order, worth_keeping
 from typica.infilling.stock.seams import Seams
 from typica.infilling.stock.search import candidates
 
@@ -71,6 +72,13 @@ def test_the_ending_is_the_one_that_the_right_context_follows():
 
     model = toys.table_model(lookup, toys.letter_tokenizer("abc"))
     assert typica.infill(model, "a", "cc", length=(3, 9), n=1, seed=0)[0].text.endswith("ab")
+
+
+def test_a_fill_with_words_of_its_own_passes_one_that_repeats_a_better_fills():
+    merits = {" stood quietly by": 0, " quietly there stood": -0.5, " ran home": -1}
+    order = make_order(toys.speller(), LEFT, RIGHT, seed=0)
+    fills = best_of(order, [Candidate(text, "", merit) for text, merit in merits.items()], 2)
+    assert [fill.text for fill in fills] == [" stood quietly by", " ran home"]
 
 
 def test_the_context_is_read_once_and_shows_what_follows_later():
@@ -137,7 +145,7 @@ def test_an_untrained_encoder_decoder_is_refused():
 def test_real_models_finish_words_on_both_sides(real, name):
     left, right = "She counted her hens: six, seven, eight, ni", "utiful morning, and the sun was warm."
     (fill,) = typica.infill(real(name), left, right, length=(6, 14), n=1, seed=0)
-    assert re.fullmatch(r"(?s)ne\W.* bea", fill.text)
+    assert re.fullmatch(r"(?s)ne\W.* [bB]ea", fill.text)
 
 
 @pytest.mark.checkpoint

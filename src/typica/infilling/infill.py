@@ -1,5 +1,6 @@
 """`infill`: either method's candidates, and the choice among them."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
@@ -13,6 +14,7 @@ from typica.infilling.trained import stages
 from typica.models.model import Model, is_infiller, require_model
 
 _FILLS_A_ROUND, _SPARE_ROUNDS = 5, 2
+_TELLING_LETTERS, _A_USED_WORD = 5, 1.0  # nats that a fill loses for each better one with a long word of its own
 _MOST_SHARED = 0.4  # of a fill's pairs of words, with another fill
 
 
@@ -105,14 +107,16 @@ def _varied(order: Order, found: list[Candidate], n: int) -> list[Candidate]:
     chosen: list[Candidate] = []
     given = {run for phrase in order.words for run in runs_of(phrase, 2)}
     taken = [_features(order.replaced) - given] if order.replaced else []
-    copying_asked = any(map(order.gap.copies, order.words))
-    for candidate in sorted(found, key=lambda candidate: -candidate.merit):
-        own = _features(candidate.text) - given
-        is_new = all(len(own & other) <= _MOST_SHARED * min(len(own), len(other)) for other in taken)
-        if is_new and candidate.text.strip() and (copying_asked or not order.gap.copies(candidate.text)):
-            chosen.append(candidate)
-            taken.append(own)
-            if len(chosen) == n:
+    copying_asked, used = any(map(order.gap.copies, order.words)), Counter[str]()
+    waiting = {own: {word for word in words_of(own.text) if len(word) >= _TELLING_LETTERS} for own in found}
+    while waiting and len(chosen) < n:
+        for candidate in sorted(waiting, key=lambda own: _A_USED_WORD * sum(used[w] for w in waiting[own]) - own.merit):
+            words, own = waiting.pop(candidate), _features(candidate.text) - given
+            is_new = all(len(own & other) <= _MOST_SHARED * min(len(own), len(other)) for other in taken)
+            if is_new and candidate.text.strip() and (copying_asked or not order.gap.copies(candidate.text)):
+                chosen.append(candidate)
+                taken.append(own)
+                used.update(words)
                 break
     return chosen
 

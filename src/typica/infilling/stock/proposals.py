@@ -107,10 +107,13 @@ class Proposals:
         return shaped
 
     def _echo(self, path: Path, shaped: Floats) -> None:
+        """Not at the start, where a word that fits easily would begin every fill."""
         for tokens in self.echoes:
             uses = path.tokens.count(tokens[0])
             bonus = (_ECHO_EARLY if path.seeded is None else _ECHO_LATE) / min(len(tokens), 2)
-            shaped[tokens[0]] += -bonus if uses else bonus
+            shaped[tokens[0]] += (
+                -bonus if uses else bonus * (path.length > 0)
+            )
             for count in range(1, len(tokens) if uses == 1 else 0):
                 shaped[tokens[count]] += _URGENT * (list(path.tokens[-count:]) == tokens[:count])
 

@@ -22,7 +22,7 @@ from typica.sampling import dispatch
 from typica.sampling.leaders import leaders
 from typica.sampling.noise import fork, key_of
 
-_OPENINGS, _KEPT, _LAST_WORDS = 14, 12, 18  # rows
+_OPENINGS, _KEPT, _LAST_WORDS = 16, 14, 20  # rows
 _MORE_WITH_WORDS = 12  # openings, since few have a good place for each of the writer's words
 _TEMPERATURE = 0.78
 _ENDED_WITHIN = 6.0  # nats of the likeliest token

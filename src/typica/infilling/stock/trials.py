@@ -8,10 +8,10 @@ from typing import NamedTuple
 from typica.infilling.order import Candidate
 from typica.infilling.stock.proposals import Floats, Path, Proposals
 
-MOST_TRIALS = 20  # at once
+MOST_TRIALS = 22  # at once
 
 # In nats.
-_FLUENCY = 2.5  # the weight of a fill's mean worth, beside the join
+_FLUENCY = 2.0  # the weight of a fill's mean worth, beside the join
 _FLAW = 5.0
 _BEHIND_ITS_OWN, _BEHIND_ALL = 3.0, 5.0  # how far a trial may lag the best of its opening, and the best of all
 
