@@ -17,7 +17,7 @@ _PATIENCE = 30  # seconds, for another process's transaction
 _MIGRATIONS = [
     """
     CREATE TABLE stories (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, title TEXT NOT NULL, words INTEGER NOT NULL, created REAL NOT NULL,
+        id INTEGER PRIMARY KEY, title TEXT NOT NULL, words INTEGER NOT NULL,
         saved REAL NOT NULL, revision INTEGER NOT NULL, writer TEXT NOT NULL, archived INTEGER NOT NULL,
         line_end TEXT NOT NULL, source TEXT, notice TEXT NOT NULL, text TEXT NOT NULL
     );

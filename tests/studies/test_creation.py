@@ -44,6 +44,14 @@ def test_every_task_goes_to_so_many_different_raters(passages, raters, ratings):
     assert all(len(hand) > len(own) > 0 for hand, own in zip(hands, real, strict=True))
 
 
+def test_no_rater_meets_a_baseline_text_twice(study, toy_run, data_folder):
+    shown = booklets(study("create", toy_run, "--design", "ab", "--json"), data_folder)
+    assert len(shown) == 9
+    for booklet in shown:
+        pairs = [own for own in booklet["tasks"] if len({str(sorted(text.split())) for text in own["texts"]}) == 2]
+        assert len({task["before"] for task in pairs}) == len(pairs) == 12
+
+
 def test_the_baseline_is_text_a_half_of_the_time_and_a_honeypot_garbles_the_author(study, stored, toy_run):
     study("create", toy_run, "--design", "ab", "-s", "HUMAN", "-s", "pure")
     tasks = stored("toy-ab").tasks

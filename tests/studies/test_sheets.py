@@ -65,7 +65,7 @@ def test_an_answer_changes_only_when_asked(study, stored, sheet):
     study("import", "filled.csv", "--rater", "Ann", "--replace")
     assert stored("s").ratings[0].answer == [5, None]
     assert "holds no answers" in study("import", saved(sheet), fails=True)
-    assert "may have answers in it" in study("export", "s", "-o", "filled.csv", fails=True)
+    assert "may have answers in it" in study("export", "s", "-o", "filled.csv", "--ratings", fails=True)
 
 
 def test_a_crowd_platforms_batch_has_several_tasks_and_a_check_in_each_row(study, stored, sheet):
@@ -83,6 +83,29 @@ def test_a_crowd_platforms_batch_has_several_tasks_and_a_check_in_each_row(study
     assert "Added 5 answers" in study("import", saved(batch))
     given = {made.codes[task]: (rater, answer) for rater, task, answer in stored("s").ratings}
     assert given == {code: ("A1", [slot, slot]) for slot, code in enumerate(codes[0], 1)}
+    assert "5 withdrawn" in study("import", saved([batch[0] | {"AssignmentStatus": "Rejected"}]))
+    assert stored("s").ratings == []
+
+    slot = next(slot for slot, code in enumerate(codes[0], 1) if code in checks)
+    study("import", saved([batch[0] | {f"Answer.fluency_{slot}": "", f"Answer.interest_{slot}": "None"}]))
+    assert study("report", "s", "--json")[0]["dropped"] == {"A1": 1}
+    right = made.tasks[made.codes.index(codes[0][slot - 1])].expected
+    study(
+        "import", saved([batch[0] | {f"Answer.fluency_{slot}": right, f"Answer.interest_{slot}": right}]), "--replace"
+    )
+    assert study("report", "s", "--json")[0]["dropped"] == {}
+
+
+@pytest.mark.parametrize(
+    ("answers", "cause"),
+    [
+        (["fluency_1", "intrest_1"], "lacks a column for interest"),
+        (["fluency_0", "interest_0"], "no task of that number"),
+    ],
+)
+def test_answers_under_other_names_are_not_passed_over(study, sheet, answers, cause):
+    row = {"WorkerId": "A", "Input.task_1": sheet[0]["task"]} | {f"Answer.{name}": 3 for name in answers}
+    assert cause in study("import", saved([row]), fails=True)
 
 
 def test_texts_and_names_are_no_formulas_and_ratings_come_back_the_same(study, stored, data_folder):

@@ -37,13 +37,14 @@ class Studio(httpx2.Client):
 
     def add(self, text, name="story.txt"):
         data = text.encode() if isinstance(text, str) else text
-        return self.post("/api/stories", params={"file": name}, content=data).raise_for_status().json()["id"]
+        self.latest = self.post("/api/stories", params={"file": name}, content=data).raise_for_status().json()["id"]
+        return self.latest
 
-    def text(self, story):
-        return self.get(f"/api/stories/{story}").json()["text"]
+    def text(self, story=None):
+        return self.get(f"/api/stories/{story or self.latest}").json()["text"]
 
-    def versions(self, story):
-        path = f"/api/stories/{story}/versions"
+    def versions(self, story=None):
+        path = f"/api/stories/{story or self.latest}/versions"
         return [(own["reason"], self.get(f"{path}/{own['id']}").json()["text"]) for own in self.get(path).json()]
 
     def work(self, name, **body):

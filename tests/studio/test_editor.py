@@ -87,7 +87,7 @@ def test_rewrite_a_span_edit_its_words_accept_undo_and_reload(studio, page):
     saved(page)
     page.reload()
     saved(page)
-    assert shown(page) == studio.text(1) == rewritten
+    assert shown(page) == studio.text() == rewritten
     assert page.locator("#editor b").count() == 0
 
 
@@ -137,7 +137,7 @@ def test_any_editing_gives_what_a_text_area_gives_and_is_undone(studio, page, ta
         for step in ["Control+End", *steps]:
             own.keyboard.insert_text(step[1:]) if step.startswith("+") else own.keyboard.press(step)
     saved(page)
-    assert shown(page) == studio.text(1) == reference.locator("textarea").input_value()
+    assert shown(page) == studio.text() == reference.locator("textarea").input_value()
     for _ in steps:
         page.keyboard.press("Control+z")
     assert shown(page) == STORY
@@ -155,7 +155,7 @@ def test_a_long_story_is_edited_across_the_parts_that_are_not_drawn(studio, page
     page.keyboard.type("cut")
     saved(page)
     expected = ["ALine 0.", *lines[1:179], "Line 179.Line 180.", *lines[181:300], "cut", *lines[1500:]]
-    assert shown(page) == studio.text(1) == "\n".join(expected) + "Z"
+    assert shown(page) == studio.text() == "\n".join(expected) + "Z"
     page.reload()
     expect(page.get_by_text("cut", exact=True)).to_be_in_viewport()
     page.keyboard.press("Control+a")
@@ -167,7 +167,7 @@ def test_text_that_an_extension_puts_in_is_kept(studio, page):
     select(page, "slowly")
     page.evaluate("document.execCommand('insertText', false, 'fast\\nand far')")
     saved(page)
-    assert shown(page) == studio.text(1) == STORY.replace("slowly", "fast\nand far")
+    assert shown(page) == studio.text() == STORY.replace("slowly", "fast\nand far")
 
 
 def test_an_input_method_and_the_clipboard(studio, page, tabs):
@@ -179,7 +179,7 @@ def test_an_input_method_and_the_clipboard(studio, page, tabs):
     keyboard.send("Input.insertText", {"text": "日本"})
     page.keyboard.press("Control+v")
     saved(page)
-    assert shown(page) == studio.text(1) == STORY.replace("slowly", "日本slowly")
+    assert shown(page) == studio.text() == STORY.replace("slowly", "日本slowly")
     for _ in range(2):
         page.keyboard.press("Control+z")
     assert shown(page) == STORY.replace("slowly.\n\nA cat", "")
@@ -192,11 +192,11 @@ def test_two_tabs_never_overwrite_each_other(studio, page, tabs, choice, winner,
     saved(page)
     other.keyboard.type("B")
     expect(other.locator("#saving")).to_have_text("Not saved")
-    assert studio.text(1) == "A" + STORY
+    assert studio.text() == "A" + STORY
     other.get_by_role("button", name=choice).click()
     saved(other)
-    assert shown(other) == studio.text(1) == winner + STORY
-    assert loser + STORY in [text for _, text in studio.versions(1)]
+    assert shown(other) == studio.text() == winner + STORY
+    assert loser + STORY in [text for _, text in studio.versions()]
 
 
 def test_a_save_whose_answer_was_lost_is_no_conflict(studio, page):
@@ -205,7 +205,7 @@ def test_a_save_whose_answer_was_lost_is_no_conflict(studio, page):
     expect(page.locator("#saving")).to_have_text("Not saved")
     page.keyboard.press("Backspace")
     saved(page)
-    assert studio.text(1) == STORY
+    assert studio.text() == STORY
 
 
 def test_words_survive_a_killed_server_and_a_closed_tab_and_the_file_is_untouched(tabs, tmp_path, request):
@@ -230,7 +230,7 @@ def test_words_survive_a_killed_server_and_a_closed_tab_and_the_file_is_untouche
     page = opened(tabs, start(address.split(":")[2].partition("/")[0])[1])
     expect(page.locator("#editor")).to_have_text("Saved, unsaved, last, end")
     saved(page)
-    assert page.request.get(address.partition("/?")[0] + "/api/stories/1").json()["text"] == "Saved, unsaved, last, end"
+    assert page.request.get(address.replace("?story=", "api/stories/")).json()["text"] == "Saved, unsaved, last, end"
     assert file.read_text() == "end"
 
 
@@ -239,12 +239,13 @@ def test_a_closed_tabs_words_that_clash_become_a_version(studio, page, tabs):
     page.keyboard.type("Mine ")
     expect(page.locator("#saving")).to_have_text("Not saved")
     studio.patch(
-        "/api/stories/1/text", json={"revision": 0, "writer": "other", "start": 0, "end": 0, "text": "Theirs "}
+        f"/api/stories/{studio.latest}/text",
+        json={"revision": 0, "writer": "other", "start": 0, "end": 0, "text": "Theirs "},
     )
     page.close()
     page = opened(tabs, studio.address)
     expect(page.locator("#banners")).to_contain_text("under Versions")
-    assert (shown(page), studio.versions(1)[0][1]) == ("Theirs " + STORY, "Mine " + STORY)
+    assert (shown(page), studio.versions()[0][1]) == ("Theirs " + STORY, "Mine " + STORY)
 
 
 def test_stories_are_opened_renamed_restored_and_exported(studio, page, tmp_path):
@@ -278,3 +279,36 @@ def test_the_tint_falls_on_the_unexpected_word(studio, tabs):
     assert "boat" not in page.evaluate(tinted)
     page.get_by_role("button", name="Tint").click()
     assert page.evaluate(tinted) == []
+
+
+def test_undo_in_another_field_leaves_the_story_alone(page):
+    page.keyboard.type("Typed ")
+    page.get_by_label("Words to use").press("Control+z")
+    assert shown(page) == "Typed " + STORY
+
+
+def test_a_paragraph_keeps_its_break_and_writing_on_puts_suggestions_away(page):
+    select(page, "slowly.\n\n")
+    with page.expect_request("**/suggestions") as asked:
+        page.keyboard.press("Control+Enter")
+    assert asked.value.post_data_json["span"] == "slowly."
+    page.keyboard.type(" And on.")
+    assert shown(page) == STORY.replace("slowly.", "slowly. And on.")
+
+
+def test_the_caret_stays_after_a_dictated_line_break(page, tabs):
+    page.keyboard.press("Control+End")
+    keyboard = tabs.new_cdp_session(page)
+    keyboard.send("Input.imeSetComposition", {"text": "a", "selectionStart": 1, "selectionEnd": 1})
+    keyboard.send("Input.insertText", {"text": "a\nb"})
+    page.keyboard.type("Z")
+    assert shown(page) == STORY + "a\nbZ"
+
+
+def test_a_story_that_was_deleted_meanwhile_can_be_saved_as_a_new_one(studio, page):
+    studio.patch(f"/api/stories/{studio.latest}", json={"archived": True})
+    studio.delete(f"/api/stories/{studio.latest}")
+    page.keyboard.type("Still ")
+    with page.expect_navigation():
+        page.get_by_role("button", name="Save as a new story").click()
+    assert studio.text(page.url.rpartition("=")[2]) == "Still " + STORY

@@ -26,6 +26,16 @@ def test_explore_streams_and_a_slider_changes_what_is_kept(studio, tabs):
     expect(page.get_by_label("Strategy", exact=True).nth(1)).to_have_value("top-p:0.01")
 
 
+def test_a_rater_goes_back_and_answers_anew(studio, tabs, study, stored, toy_run):
+    page = tabs.new_page()
+    page.goto(study("create", toy_run, "--json", "--url", studio.address)[0]["link"])
+    page.get_by_role("button", name="Begin").click()
+    for keys in ("123", "345"):
+        page.keyboard.type(keys + "\n")
+        page.get_by_role("button", name="Back").click()
+    assert [rating.answer for rating in stored("toy-likert").ratings] == [[3, 4, 5]]
+
+
 @pytest.mark.parametrize("design", ["likert", "ab", "huse"])
 def test_a_whole_study(studio, tabs, study, stored, toy_run, design):
     """The first rater knows the author's texts and prefers them. The second fails every check."""

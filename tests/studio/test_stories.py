@@ -36,6 +36,25 @@ def test_a_large_cut_leaves_a_version(studio):
     assert studio.versions(story) == [("Autosave", "start" + " word" * 100), ("As opened", "start")]
 
 
+def test_what_one_tab_wrote_is_a_version_before_another_changes_it(studio):
+    story = studio.add("one")
+    save(studio, story, 3, 3, " two")
+    studio.patch(f"/api/stories/{story}/text", json={"revision": 1, "writer": "B", "start": 3, "end": 7, "text": ""})
+    assert studio.versions()[0] == ("Autosave", "one two")
+    kept = (
+        studio.post(f"/api/stories/{story}/versions", json={"text": own, "reason": "r"}) for own in ("one two", "x")
+    )
+    assert [answer.json()["is_new"] for answer in kept] == [False, True]
+
+
+def test_each_line_is_a_paragraph_in_word(studio):
+    exported = studio.get(
+        f"/api/stories/{studio.add(chr(10).join(['I', '', 'One.', 'Two.', '', '', 'End']))}/export/docx"
+    )
+    paragraphs = docx.Document(io.BytesIO(exported.content)).paragraphs
+    assert [own.text for own in paragraphs] == ["I", "One.", "Two.", "", "End"]
+
+
 def test_old_automatic_versions_thin_out_to_one_a_day(data_folder, monkeypatch):
     with Database(data_folder).writing() as connection:
         story = stories.add(connection, stories.Draft("A", "first"))

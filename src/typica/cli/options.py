@@ -70,6 +70,12 @@ def seconds(budget: str | None) -> float | None:
     return total
 
 
+def address(url: str | None) -> str | None:
+    if url is not None and not re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d+)?/?", url, re.I):
+        raise InputError(f"--url is an address with no path, such as https://rate.example.org, not {url!r}.")
+    return url and url.rstrip("/")
+
+
 def literal_text(argument: str | None) -> str:
     """The argument, or standard input where that is piped in or asked for with a dash."""
     if argument == "-" or (argument is None and sys.stdin is not None and not sys.stdin.isatty()):

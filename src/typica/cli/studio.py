@@ -51,7 +51,7 @@ def studio(
     for plugin in plugins or ():
         options.run_plugin(plugin)
     draft, story = file and files.from_file(file, read_bytes(file)), None
-    place, database = Place.take(host, port, token, url), Database(data)
+    place, database = Place.take(host, port, token, options.address(url)), Database(data)
     if draft:
         with database.writing() as connection:
             story = stories.add(connection, draft)

@@ -11,7 +11,7 @@ from typer import Argument, Option, Typer
 from typica.cli import options
 from typica.cli.output import Output, notes
 from typica.cli.progress import forecasting
-from typica.corpus.files import suffix_of
+from typica.corpus.files import read_bytes, suffix_of
 from typica.corpus.tables import JSON, TABLES
 from typica.database import Database
 from typica.defaults import STUDIO_URL
@@ -27,7 +27,7 @@ from typica.studies.tasks import Task
 app = Typer(help="Have people rate the texts of a run, blind, and report what they found.", no_args_is_help=True)
 
 Name = Annotated[str, Argument(metavar="STUDY", help="Its name.")]
-Url = Annotated[str, Option(metavar="ADDRESS", help="Where raters reach the studio.")]
+Url = Annotated[str, Option(metavar="ADDRESS", callback=options.address, help="Where raters reach the studio.")]
 
 
 @app.command()
@@ -91,9 +91,8 @@ def create(
     )
     for note in made.notes:
         notes.print(printable(note), style="yellow")
-    notes.print(
-        f"The links work while 'typica studio' runs. Then: typica study report {shlex.quote(name)}", style="dim"
-    )
+    command = shlex.join(["typica", "study", "report", name, *(["--data", str(data)] if data else [])])
+    notes.print(printable(f"The links work while 'typica studio' runs on the same data. Then: {command}"), style="dim")
 
 
 @app.command()
@@ -103,7 +102,7 @@ def links(name: Name, url: Url = STUDIO_URL, data: options.Data = None, as_json:
         raters = store.raters(connection, name)
     output, width = Output(None, ()), max((len(rater.name) for rater in raters), default=0)
     for rater, secret, done, tasks in raters:
-        link = secret and f"{url.rstrip('/')}/rate/{secret}"
+        link = secret and f"{url}/rate/{secret}"
         record = {"study": name, "rater": rater, "link": link, "done": done, "tasks": tasks}
         line = f"{rater:{width}}  {done:3} of {tasks:<3}  {link or 'from a file'}"
         output.write((json.dumps(record) if as_json else line) + "\n")
@@ -138,7 +137,7 @@ def report(
     from typica.studies import report as reporting
 
     output = Output(out, [Path(name)])
-    if suffix_of(Path(name)) in TABLES:
+    if suffix_of(Path(name)) in TABLES:  # no study has such a name
         found = reporting.features_report(Path(name))
     else:
         with Database(data).reading() as connection:
@@ -159,13 +158,18 @@ def export(
     data: options.Data = None,
 ) -> None:
     """Write the tasks as CSV, for a crowd platform or a spreadsheet."""
-    if out and out.is_file() and not ratings:
+    if out and out.suffix.lower() not in ("", ".csv", ".txt"):
+        raise InputError(f"A study is exported as CSV, not as {out.suffix}; give -o a name that ends in .csv.")
+    if out and out.is_file() and not (ratings and b",check_expects," in read_bytes(out)[:200]):
         raise InputError(f"{out} exists, and may have answers in it; name a new file.")
     with Database(data).reading() as connection:
         study, output = store.read(connection, name), Output(out, ())
     sheet = sheets.ratings_sheet(study) if ratings else sheets.tasks_sheet(study, per_row)
     with output.closing():
         output.write_bytes(sheet.encode("utf-8-sig" if out and (ratings or per_row == 1) else "utf-8"))  # for Excel
+    if per_row > 1 and not ratings:
+        keys = ", ".join(f"{question['key']}_1" for question in study.form["questions"])
+        notes.print(f"Have the platform name the answers to task_1 {keys}, and so on.", style="dim")
 
 
 @app.command("import")
@@ -180,7 +184,8 @@ def import_ratings(
     batch = read_batch(file, rater)
     with Database(data).writing() as connection:
         done = import_batch(connection, batch, name, replace=replace)
-    left = {"there already": done.known, "left blank": done.blank, "in rows marked as rejected": batch.rejected}
+    left = {"there already": done.known, "left blank": done.blank, "in rejected rows": len(batch.rejected)}
+    left |= {"withdrawn for that": done.withdrawn}
     others = "".join(f"; {count:,} {why}" for why, count in left.items() if count)
     Output(None, ()).write(f"Added {done.added:,} answers to {done.study}{others}.\n")
 

@@ -13,6 +13,7 @@ _FORMATTING = {
     "bold": f".//w:r/w:rPr/w:b{_IS_ON} | .//w:rStyle[@w:val='Strong']",
     "underlining": f".//w:r/w:rPr/w:u{_IS_ON}",
     "striking through": f".//w:r/w:rPr/w:strike{_IS_ON}",
+    "empty paragraphs": "w:p[not(.//w:t or .//w:drawing)][following-sibling::w:p[.//w:t]]",
     "heading styles": ".//w:pStyle[starts-with(@w:val, 'Heading') or @w:val='Title']",
     "bullets and numbering": ".//w:numPr | .//w:pStyle[starts-with(@w:val, 'List')]",
     "the grid of tables": ".//w:tbl",

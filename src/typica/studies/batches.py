@@ -5,16 +5,17 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from typica.corpus.records import Record, column_key
+from typica.corpus.records import Record, Table, column_key
 from typica.corpus.tables import read_table
 from typica.errors import InputError
 from typica.studies.forms import CRITERIA, Question
 
 _RATERS = ("rater", "workerid", "worker_id", "participant_id", "prolific_pid", "annotator")
-_KNOWN = ("task", "task_1", "input.task", "input.task_1", "input.out0", *_RATERS, *CRITERIA, "choice", "typicality")
+_ANSWERS = (*CRITERIA, "choice", "typicality")
+_KNOWN = ("task", "task_1", "input.task", "input.task_1", "input.out0", "humanjudgement", *_RATERS, *_ANSWERS)
 _COLUMN = re.compile(r"(?:(?:input|answer)\.)?(?P<name>.*?)_?(?P<slot>\d*)", re.S)
 _NUMBERED = re.compile(r"(?P<number>\d)(?:[.,]0*)?(?:\s*[-–:.,)]?\s*(?P<label>[^\W\d].*))?")
-_BLANKS = ("", "na", "n/a", "nan", "null", "-", "{}")
+_BLANKS = ("", "na", "n/a", "nan", "none", "null", "-", "{}")
 
 
 @dataclass(frozen=True)
@@ -47,28 +48,35 @@ class Entry:
 class Batch:
     name: str
     entries: list[Entry]
-    columns: set[str]  # without prefix and number
-    rejected: int  # rows
+    columns: set[str]  # that every task has, without prefix and number
+    rejected: list[Entry]
 
 
 def read_batch(path: Path, rater: str | None) -> Batch:
     """`rater` gave the answers of the rows that name nobody."""
     table = read_table(path, _KNOWN)
-    slots: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    slots, entries = _slots(table), dict[bool, list[Entry]]({False: [], True: []})
+    for record in table.records:
+        is_rejected, name = record.text("assignmentstatus").strip().lower() == "rejected", _rater(record) or rater or ""
+        entries[is_rejected] += [Entry(record.place, name.strip(), _cells(record, own)) for own in slots]
+    return Batch(table.name, entries[False], set.intersection(*(set(dict(own)) for own in slots)), entries[True])
+
+
+def _slots(table: Table) -> list[list[tuple[str, str]]]:
+    """For each task of a row, its columns, each after its name without prefix and number."""
+    if "humanjudgement" in table.columns:
+        raise InputError(f"{table.name} holds means, not ratings; give it to 'typica study report' as it is.")
+    numbered = defaultdict(list)
     for column in table.columns:
         if parts := _COLUMN.fullmatch(column):
-            slots[parts["slot"]].append((parts["name"], column))
-    slots = {slot: own for slot, own in slots.items() if {"task", "out"} & dict(own).keys()}
+            numbered[parts["slot"]].append((parts["name"], column))
+    slots = [own for own in numbered.values() if {"task", "out"} & dict(own).keys()]
     if not slots:
         raise table.lacks("no column named task", "keep that column of the sheet from 'typica study export'")
-    records = [own for own in table.records if own.text("assignmentstatus").strip().lower() != "rejected"]
-    entries = [
-        Entry(record.place, _rater(record) or (rater or "").strip(), _cells(record, own))
-        for record in records
-        for own in slots.values()
-    ]
-    columns = {name for own in slots.values() for name, _ in own}
-    return Batch(table.name, entries, columns, len(table.records) - len(records))
+    strays = (column for own in numbered.values() if own not in slots for name, column in own if name in _ANSWERS)
+    if stray := next(strays, None):
+        raise InputError(f"{table.name} has {stray}, but no task of that number; number answers as their tasks are.")
+    return slots
 
 
 def _rater(record: Record) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -56,7 +57,7 @@ def draft(name: str, material: Material, wishes: Wishes, score: Scoring) -> Draf
         raise InputError(f"The texts of {' and '.join(systems)} are the same; name other rows.")
     elif equal := count * (len(systems) - 1) - len(tasks):
         notes.append(f"{equal:,} pairs of equal texts were left out.")
-    raters, ratings = _crew(wishes, tasks)
+    raters, ratings = _crew(wishes, tasks, notes)
     if design == "huse":
         tasks = score(tasks, systems[1:])
     checks = _checks(material, tasks, form, draws)
@@ -90,17 +91,18 @@ def _samplers(material: Material, systems: list[str], count: int, notes: list[st
     return samplers
 
 
-def _crew(wishes: Wishes, tasks: list[Task]) -> tuple[int, int]:
+def _crew(wishes: Wishes, tasks: list[Task], notes: list[str]) -> tuple[int, int]:
     """How many raters there are, and how many of them see each task."""
-    passages = len({task.passage for task in tasks})
+    bundles = making.bundles(tasks)
+    apart = max(Counter(tasks[own[0]].passage for own in bundles).values())  # bundles that no rater should share
     ratings = wishes.ratings or min(RATINGS[wishes.design], wishes.raters or MOST_RATERS)
-    raters = wishes.raters or ratings * min(math.ceil(len(tasks) / _TASKS_A_RATER), passages)
+    raters = wishes.raters or ratings * max(min(math.ceil(len(tasks) / _TASKS_A_RATER), len(bundles)), apart)
     if ratings > raters:
         raise InputError(f"{ratings} ratings of each text need as many raters, not {raters}; raise --raters.")
-    if raters > passages * ratings:
-        raise InputError(
-            f"{passages} passages with {ratings} ratings leave some of {raters} raters idle; raise --ratings."
-        )
+    if raters > len(bundles) * ratings:
+        raise InputError(f"There is work for {len(bundles) * ratings} raters, and more would be idle; raise --ratings.")
+    if raters < apart * ratings:
+        notes.append(f"With fewer than {apart * ratings} raters, each sees a baseline text again, and may know it.")
     if raters > MOST_RATERS or len(tasks) * ratings > MOST_ASSIGNMENTS:
         raise InputError(f"A study has at most {MOST_RATERS:,} raters and {MOST_ASSIGNMENTS:,} ratings; lower --limit.")
     return raters, ratings

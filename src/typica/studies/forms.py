@@ -45,7 +45,7 @@ _CRITERIA = [
     _question(
         "coherence",
         "How well does it hang together, and follow from what comes before?",
-        ("None", "No sentence bears on another.", "The boat had gone. Tax forms are blue. Stir in the eggs."),
+        ("Incoherent", "No sentence bears on another.", "The boat had gone. Tax forms are blue. Stir in the eggs."),
         ("Weak", "One topic, but it contradicts itself.", "The boat had gone. She stepped aboard, far from any sea."),
         ("Partial", "A thread, with jumps.", "The boat had gone. She sat down to wait. Her uncle bought a hat."),
         ("Good", "It follows, but for a detail.", "The boat had gone. She waited an hour for the next day's."),
@@ -63,7 +63,7 @@ _CRITERIA = [
     _question(
         "relevance",
         "How well does it give what matters in the source? (Say a storm has closed a port for two days.)",
-        ("None", "It is about something else.", "The council approved a new library."),
+        ("Irrelevant", "It is about something else.", "The council approved a new library."),
         ("Slight", "The topic, with the facts wrong.", "The port stayed open in fine weather."),
         ("Partial", "True details, without the main point.", "It was windy at the port."),
         ("Good", "The main point, with a gap or a needless detail.", "The port, built in 1890, has closed."),

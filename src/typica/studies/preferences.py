@@ -11,10 +11,8 @@ from typica.studies.store import Study
 def findings(study: Study, answers: Answers) -> Findings:
     baseline, *others = study.systems
     is_repeated = any(len(votes) > 1 for (votes,) in answers.values())
-    rows, grid = (
-        {},
-        [[f"Against {baseline}", "Votes", "%", "χ²", "p", *["Pairs", "χ²", "p", "Agreement"] * is_repeated]],
-    )
+    header = [f"Against {baseline}", "Votes", "%", "χ²", "p", *["Pairs", "χ²", "p", "Agreement"] * is_repeated]
+    rows, grid = {}, [header]
     for system in others:
         tasks = {at: study.tasks[at] for at in answers if system in study.tasks[at].systems}
         pairs = [[task.systems[vote - 1] == system for vote in answers[at][0]] for at, task in tasks.items()]
@@ -29,7 +27,9 @@ def findings(study: Study, answers: Answers) -> Findings:
         grid.append([system, won, share.shown(0, 100), *tested, *[*_cells(majorities), rounded(alpha)] * is_repeated])
     legend = ["Votes are those for the row, with their share and its 95 % interval. χ² tests them against 50:50."]
     if is_repeated:
-        legend.append("Votes on one pair are not independent, so trust the test of pairs, each won by its majority.")
+        legend.append("Votes on one pair are not independent, so pairs are tested too, each won by its majority.")
+    if len({task.group for task in study.tasks}) < len({task.passage for task in study.tasks}):
+        legend.append("Passages share their sources, which the interval allows for and χ² does not.")
     if len(rows) > 1:
         legend.append(f"With {len(rows)} comparisons, ask for p below {0.05 / len(rows):.2g}.")
     return Findings({"baseline": baseline, "rows": rows}, grid, legend)

@@ -25,8 +25,8 @@ class Report(NamedTuple):
 def report(study: Study, misses_allowed: int = 0) -> Report:
     misses = Counter[str]()
     for rater, at, answer in study.ratings:
-        if expected := study.tasks[at].expected:
-            misses[rater] += any(level not in (None, expected) for level in answer)
+        if study.tasks[at].expected:
+            misses[rater] += study.tasks[at].is_missed_by(answer)
     dropped = {rater: count for rater, count in misses.items() if count > misses_allowed}
     counted = [own for own in study.ratings if own.rater not in dropped and not study.tasks[own.task].expected]
     answers: Answers = {}

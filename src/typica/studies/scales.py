@@ -22,8 +22,8 @@ def findings(study: Study, answers: Answers) -> Findings:
         means = {name: mean_of([*own.values()], [*map(groups.get, own)], 1, levels) for name, own in medians.items()}
         best = max(means, key=lambda name: means[name].value, default="")
         for name, mean in means.items():
-            is_behind = _is_behind(medians[name], medians[best], groups, math.comb(len(means), 2) or 1)
-            mark = "best" if name == best else None if is_behind else "tied"
+            is_tied = _is_tied(medians[name], medians[best], groups, math.comb(len(means), 2) or 1)
+            mark = "best" if name == best else "tied" if is_tied else None
             rows[name][key] = mean._asdict() | {"texts": len(medians[name]), "mark": mark}
             cells[name][key] = f"{MARKS['closest'] if mark == 'best' else MARKS[mark]} {mean.shown()}".strip()
     alphas = {key: agreement((own[at] for own in answers.values()), levels) for at, key in enumerate(keys)}
@@ -34,7 +34,7 @@ def findings(study: Study, answers: Answers) -> Findings:
         ["agreement", "", *(rounded(alphas[key]) if key in alphas else "" for key in columns)],
     ]
     legend = [
-        "A text counts as the median of its ratings. Each mean has its 95 % interval.",
+        "A text counts as the median of its ratings. Intervals are 95 %; they and ties need two groups of passages.",
         f"{MARKS['closest']} is rated highest, and {MARKS['tied']} is not distinguishable from it, text by text.",
     ]
     return Findings({"rows": rows, "agreement": {key: defined(own) for key, own in alphas.items()}}, grid, legend)
@@ -52,7 +52,7 @@ def _medians(study: Study, answers: Answers, keys: list[str]) -> dict[str, Media
     return columns
 
 
-def _is_behind(own: dict[int, float], best: dict[int, float], groups: dict[int, str], tests: int) -> bool:
+def _is_tied(own: dict[int, float], best: dict[int, float], groups: dict[int, str], tests: int) -> bool:
     shared = [passage for passage in own if passage in best]
     lead = estimate([best[at] - own[at] for at in shared], [groups[at] for at in shared]) if shared else None
-    return lead is not None and lead.value > lead.margin(tests)
+    return lead is not None and lead.value <= lead.margin(tests)

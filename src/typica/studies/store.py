@@ -7,8 +7,11 @@ import sqlite3
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from typica.corpus.files import suffix_of
+from typica.corpus.tables import TABLES
 from typica.database import MissingError
 from typica.errors import InputError
 from typica.studies.forms import Design, Form
@@ -50,8 +53,8 @@ def free_name(connection: sqlite3.Connection, name: str | None, default: str) ->
     if name is None:
         stem = "-".join(re.findall(r"\w+", default))[:70] or "study"
         return next(own for count in range(1, 10**6) if not is_taken(own := f"{stem}-{count}".removesuffix("-1")))
-    if not _NAME.fullmatch(name):
-        raise InputError(f"A study's name has 1 to 80 letters, digits, spaces, dots and dashes, unlike {name!r:.90}.")
+    if not _NAME.fullmatch(name) or suffix_of(Path(name)) in TABLES:
+        raise InputError("A study's name has 1 to 80 letters, digits, spaces, dots and dashes, and is no file's name.")
     if is_taken(name):
         raise InputError(f"There is a study named {name} already; give another name.")
     return name
@@ -88,6 +91,16 @@ def add_ratings(connection: sqlite3.Connection, name: str, ratings: Sequence[Rat
         """INSERT INTO assignments (rater, task, answer, answered) VALUES (?, ?, ?, ?)
         ON CONFLICT (rater, task) DO UPDATE SET answer = excluded.answer, answered = excluded.answered""",
         ((known[rater], tasks[task], json.dumps(answer), time.time()) for rater, task, answer in ratings),
+    )
+
+
+def remove_ratings(connection: sqlite3.Connection, name: str, ratings: Sequence[Rating]) -> None:
+    own = _row(connection, name)["id"]
+    tasks = _task_ids(connection, own)
+    connection.executemany(
+        """UPDATE assignments SET answer = NULL
+        WHERE task = ? AND rater = (SELECT id FROM raters WHERE study = ? AND name = ?)""",
+        ((tasks[task], own, rater) for rater, task, _ in ratings),
     )
 
 

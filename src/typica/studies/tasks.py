@@ -29,6 +29,10 @@ class Task:
     expected: int | None = None  # the one right answer, to every question of a check
     log_probs: dict[str, float] = field(default_factory=dict)  # of the text, under each system that HUSE measures
 
+    def is_missed_by(self, answer: Sequence[int | None]) -> bool:
+        """For a check."""
+        return set(answer) - {None} != {self.expected}
+
 
 class Assignment(NamedTuple):
     task: int  # a place in the list of tasks
@@ -82,25 +86,33 @@ def honeypot(material: Material, system: str, at: int, draws: random.Random) -> 
     return replace(task, texts=["".join(parts), *task.texts][:: (-1) ** expected], systems=[], expected=expected)
 
 
+def bundles(tasks: Sequence[Task]) -> list[list[int]]:
+    """The tasks that go to the same raters.
+
+    A rater gets all of a passage's texts, so that a strict one is so to every system. Its pairs go apart, or the text
+    that came again would be known as the baseline's.
+    """
+    found = defaultdict(list)
+    for at, task in enumerate(tasks):
+        if not task.expected:
+            found[at if len(task.texts) == 2 else task.passage].append(at)
+    return list(found.values())
+
+
 def deal(
     tasks: Sequence[Task], raters: int, ratings: int, draws: random.Random, *, together: bool
 ) -> list[list[Assignment]]:
-    """Each rater's tasks in order. A rater gets all of a passage's texts, so that a strict one is so to every system.
-
-    With `together`, a passage's texts follow each other, and its context is read once.
-    """
-    passages, checks = defaultdict(list), [at for at, task in enumerate(tasks) if task.expected]
-    for at, task in enumerate(tasks):
-        if not task.expected:
-            passages[task.passage].append(at)
+    """Each rater's tasks in order. With `together`, a passage's texts follow each other, to read its context once."""
     hands: list[list[list[Assignment]]] = [[] for _ in range(raters)]
-    seats = list(range(raters))
-    for turn, own in enumerate(passages.values()):
-        if turn * ratings % raters == 0:  # or the same few would share all their passages
-            draws.shuffle(seats)
+    seats, passage = list(range(raters)), None
+    for turn, own in enumerate(bundles(tasks)):
+        if turn * ratings % raters == 0 and tasks[own[0]].passage != passage:
+            draws.shuffle(seats)  # or the same few would share all their passages
+        passage = tasks[own[0]].passage
         for copy in range(ratings):
             shown = [Assignment(at, len(tasks[at].texts) == 2 and copy % 2 == 1) for at in draws.sample(own, len(own))]
             hands[seats[(turn * ratings + copy) % raters]] += [shown] if together else [[one] for one in shown]
+    checks = [at for at, task in enumerate(tasks) if task.expected]
     return [_with_checks(hand, checks, draws) for hand in hands]
 
 

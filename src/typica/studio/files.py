@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from typica.corpus.files import decoded, refuse_other_kinds, suffix_of
+from typica.corpus.prose import wrapping_width
 from typica.corpus.word import WordFile
 from typica.studio.stories import Draft
 
@@ -40,7 +41,8 @@ def to_file(text: str, line_end: str, kind: Kind) -> bytes:
 
     document, file = docx.Document(), io.BytesIO()
     last = document.add_paragraph()  # inserting before it takes constant time, and appending doesn't
-    *paragraphs, last.text = re.split(r"\n\n+" if "\n\n" in text else "\n", _NOT_IN_XML.sub(" ", text))
+    is_wrapped = wrapping_width(text.split("\n"))
+    *paragraphs, last.text = re.split(r"\n\n+" if is_wrapped else r"\n\n?", _NOT_IN_XML.sub(" ", text))
     for paragraph in paragraphs:
         last.insert_paragraph_before(paragraph)
     document.save(file)

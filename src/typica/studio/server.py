@@ -5,7 +5,6 @@ import secrets
 import socket
 from collections.abc import Callable
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 import uvicorn
 from fastapi import FastAPI
@@ -27,7 +26,6 @@ class Place:
         """A studio that others can reach gets a token, if it was given none."""
         if token is not None and not (len(token) >= _SHORTEST_TOKEN and token.isascii() and token.isalnum()):
             raise InputError(f"A token has {_SHORTEST_TOKEN} or more letters and digits; leave it out to get one.")
-        url = url and _checked(url)
         listener = _listening(host, port)
         bound, port = listener.getsockname()[:2]
         if (address := address_of(bound)) and not address.is_loopback:
@@ -51,16 +49,6 @@ class Place:
 
 def _url(host: str, port: int | None) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
-def _checked(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        parts = urlsplit("")
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.path.strip("/") or parts.query:
-        raise InputError(f"--url is an address with no path, such as https://rate.example.org, not {url!r}.")
-    return f"{parts.scheme}://{parts.netloc}"
 
 
 def _listening(host: str, port: int | None) -> socket.socket:

@@ -1,5 +1,6 @@
 """Stories in the database, with their earlier versions."""
 
+import secrets
 import sqlite3
 import time
 import zlib
@@ -47,13 +48,12 @@ def add(connection: sqlite3.Connection, draft: Draft) -> int:
     if known := connection.execute("SELECT id FROM stories WHERE source = ?", (draft.source,)).fetchone():
         connection.execute("UPDATE stories SET archived = 0 WHERE id = ?", (known["id"],))
         return int(known["id"])
-    story = connection.execute(
-        """INSERT INTO stories (title, text, line_end, source, notice, words, created, saved, revision, writer,
-            archived)
+    story = 1 + secrets.randbits(48)  # so that a tab left open can't take another folder's story for its own
+    connection.execute(
+        """INSERT INTO stories (id, title, text, line_end, source, notice, words, saved, revision, writer, archived)
         VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, '', 0)""",
-        (*draft, _counted(draft.text), time.time(), time.time()),
-    ).lastrowid
-    assert story is not None
+        (story, *draft, _counted(draft.text), time.time()),
+    )
     keep(connection, story, draft.text, "As opened")
     return story
 
@@ -63,7 +63,7 @@ def listed(connection: sqlite3.Connection) -> list[dict[str, Any]]:
 
 
 def read(connection: sqlite3.Connection, story: int) -> dict[str, Any]:
-    query = f"SELECT {_SUMMARY}, created, revision, writer, line_end, notice, text FROM stories WHERE id = ?"
+    query = f"SELECT {_SUMMARY}, revision, writer, line_end, notice, text FROM stories WHERE id = ?"
     if (row := connection.execute(query, (story,)).fetchone()) is None:
         raise MissingError("There is no such story; it may have been deleted in another tab.")
     return dict(row)
@@ -76,7 +76,7 @@ def save(connection: sqlite3.Connection, story: int, revision: int, writer: str,
         raise ConflictError("This story was changed in another tab.")
     text = _changed(stored["text"], change)
     last = connection.execute("SELECT max(saved) FROM versions WHERE story = ?", (story,)).fetchone()[0] or 0
-    if time.time() - last > _VERSION_EVERY or change.end - change.start > _A_LARGE_CUT:
+    if time.time() - last > _VERSION_EVERY or change.end - change.start > _A_LARGE_CUT or writer != stored["writer"]:
         keep(connection, story, stored["text"], AUTOMATIC)
     connection.execute(
         "UPDATE stories SET text = ?, words = ?, saved = ?, revision = revision + 1, writer = ? WHERE id = ?",
@@ -101,13 +101,14 @@ def delete(connection: sqlite3.Connection, story: int) -> None:
     connection.execute("DELETE FROM stories WHERE id = ?", (story,))
 
 
-def keep(connection: sqlite3.Connection, story: int, text: str, reason: str) -> None:
-    """Add a version, unless the latest is the same."""
+def keep(connection: sqlite3.Connection, story: int, text: str, reason: str) -> bool:
+    """Add a version, unless the latest is the same, and say whether no version had this text."""
     words, deflated = _counted(text), zlib.compress(text.encode(), 1)
     query = "SELECT deflated, reason FROM versions WHERE story = ? ORDER BY id DESC LIMIT 1"
     latest = connection.execute(query, (story,)).fetchone()
     if not text or (latest and latest["deflated"] == deflated and reason in (AUTOMATIC, latest["reason"])):
-        return
+        return False
+    twin = connection.execute("SELECT 1 FROM versions WHERE story = ? AND deflated = ?", (story, deflated)).fetchone()
     connection.execute(
         "INSERT INTO versions (story, saved, reason, words, deflated) VALUES (?, ?, ?, ?, ?)",
         (story, time.time(), reason, words, deflated),
@@ -118,6 +119,7 @@ def keep(connection: sqlite3.Connection, story: int, text: str, reason: str) -> 
         AND id NOT IN (SELECT max(id) FROM own GROUP BY date(saved, 'unixepoch'))""",
         (story, AUTOMATIC, _LATEST_KEPT),
     )
+    return twin is None
 
 
 def versions(connection: sqlite3.Connection, story: int) -> list[dict[str, Any]]:

@@ -90,10 +90,10 @@ def versions(story: Number, database: Stored) -> list[dict[str, Any]]:
 
 
 @router.post("/{story}/versions")
-def keep(story: Number, body: Version, database: Stored) -> None:
+def keep(story: Number, body: Version, database: Stored) -> dict[str, bool]:
     with database.writing() as connection:
         stories.read(connection, story)
-        stories.keep(connection, story, body.text, body.reason)
+        return {"is_new": stories.keep(connection, story, body.text, body.reason)}
 
 
 @router.get("/{story}/versions/{number}")

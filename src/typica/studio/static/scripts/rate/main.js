@@ -47,20 +47,25 @@ function showTask(position) {
       next.disabled = false;
     }
   };
-  show(passages(form, task), make("form", { onsubmit }, scales(form, task.answer), steps(next, back, status)));
+  const onpointerup = ({ target }) => {
+    const following = target.closest("fieldset")?.nextElementSibling?.querySelector("input");
+    if (following) setTimeout(() => following.focus({ preventScroll: true }));
+  };
+  show(passages(form, task), make("form", { onsubmit, onpointerup }, scales(form, task.answer), steps(next, back, status)));
 }
 
-/** A number answers the first open question; after that, the one with the focus. */
+/** A number answers a question, and moves on to the next. */
 function onKey(event) {
   const fields = [...stage.querySelectorAll("fieldset")];
   if (!fields.length || event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
   if (event.key === "Enter" && event.target === stage) return stage.querySelector("form").requestSubmit();
-  const field = fields.find((own) => !own.querySelector(":checked")) ?? event.target.closest("fieldset") ?? fields[0];
+  const field = event.target.closest("fieldset") ?? fields[0];
   const inputs = field.querySelectorAll("input");
   const input = inputs[event.key - 1] ?? (inputs.length === 2 && inputs["ab".indexOf(event.key.toLowerCase())]);
   if (!input) return;
   input.checked = true;
-  input.focus();
+  const next = fields[fields.indexOf(field) + 1] ?? field;
+  (next.querySelector(":checked") ?? next.querySelector("input")).focus();
 }
 
 if (form) {

@@ -22,9 +22,10 @@ export function guide(form, count) {
 export function passages(form, { before, texts, after }) {
   const passage = (text, at) => {
     const [, lead, core, trail] = text.match(/^(\s*)(.*?)(\s*)$/s);
+    // After a line break, more white space would show which row a text is from.
     const marked = make("mark", {}, core);
     const title = texts.length > 1 && make("h2", {}, "AB"[at]);
-    return make("div", { className: "passage prose" }, title, form.reads_on ? [before + lead, marked, trail + after] : marked);
+    return make("div", { className: "passage prose" }, title, form.reads_on ? [before.endsWith("\n") ? before : before + lead, marked, trail + after] : marked);
   };
   const source = make("div", { className: "source prose", tabIndex: 0, role: "region", ariaLabel: "Source" }, before);
   return make("div", {}, !form.reads_on && source, make("div", { className: "passages" }, texts.map(passage)));

@@ -129,6 +129,7 @@ export class Editor extends EventTarget {
       return;
     }
     event.preventDefault();
+    if (document.activeElement !== this.root && type.startsWith("history")) return; // meant for another field
     if (type === "historyUndo") this.undo();
     else if (type === "historyRedo") this.redo();
     else if (type === "insertParagraph" || type === "insertLineBreak") this.replace(start, end, "\n", "typing");
@@ -151,7 +152,9 @@ export class Editor extends EventTarget {
     // An extension, say, has changed the page in a way of its own.
     const whole = plain(sheet.shown());
     const { start, end, text } = difference(this.text, whole);
+    const caret = this.#selection;
     sheet.reset(this.text);
+    this.#restore(caret);
     this.replace(start, end, text);
   }
 

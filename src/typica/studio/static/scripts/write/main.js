@@ -35,7 +35,7 @@ function offerTools(editor, saver) {
 
 /** A writer comes back to where they were. */
 function resume(editor, story) {
-  const key = `typica:caret:${story.id}:${story.created}`;
+  const key = `typica:caret:${story.id}`;
   const caret = Math.min(Number(localStorage.getItem(key)), editor.text.length);
   editor.select(caret - (editor.text.codePointAt(caret - 1) > 0xffff));
   addEventListener("pagehide", () => localStorage.setItem(key, editor.selection.end));

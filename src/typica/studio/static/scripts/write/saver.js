@@ -16,16 +16,17 @@ export class Saver extends EventTarget {
   #sending = null;
   #isInConflict = false;
   #isInDoubt = false;
+  #hasFailed = false;
 
   constructor(story, editor) {
     super();
     this.editor = editor;
     this.path = `/api/stories/${story.id}`;
-    this.prefix = `typica:draft:${story.id}:${story.created}:`;
+    this.prefix = `typica:draft:${story.id}:`;
     this.#adopt(story);
     editor.addEventListener("change", () => this.#schedule());
     addEventListener("pagehide", () => this.save());
-    addEventListener("beforeunload", (event) => this.#stash() || event.preventDefault());
+    addEventListener("beforeunload", (event) => (this.#stash() && !this.#hasFailed) || event.preventDefault());
     addEventListener("focus", () => this.#refresh());
     document.addEventListener("visibilitychange", () => (document.hidden ? this.save() : this.#refresh()));
   }
@@ -43,9 +44,8 @@ export class Saver extends EventTarget {
       const followsOn = draft.revision === story.revision || key === this.prefix + story.writer;
       if (followsOn && this.editor.text === story.text) {
         this.editor.become(draft.text);
-        if (!this.#stash()) await this.keep("Unsaved in a closed tab");
-      } else if (draft.text !== this.editor.text) {
-        await this.keep("Unsaved in a closed tab", draft.text);
+        if (!this.#stash()) await this.keep("From a closed tab");
+      } else if (draft.text !== this.editor.text && (await this.keep("From a closed tab", draft.text)).is_new) {
         showBanner("recovered", "Another tab had changes that never reached this text. They are under Versions.");
       }
       if (localStorage.getItem(key) === stored) localStorage.removeItem(key);
@@ -98,17 +98,34 @@ export class Saver extends EventTarget {
     try {
       while ((this.editor.text !== this.base || this.#isInDoubt) && !this.#isInConflict) await this.#send();
     } catch (error) {
-      const where = this.#stash() ? "Your text is kept in this browser meanwhile." : "Keep this tab open.";
-      say(byId("saving"), "Not saved", "error");
-      showBanner("saving", `${error.message} ${where}`, { actions: { "Download a copy": () => (this.download(), false) } });
+      this.#tell(error);
       this.#timer = setTimeout(() => this.save(), RETRY);
       return;
     }
+    this.#hasFailed = false;
     hideBanner("saving");
     if (this.#isInConflict) return;
     localStorage.removeItem(this.prefix + this.#writer);
     say(byId("saving"), "Saved");
     this.dispatchEvent(new Event("saved"));
+  }
+
+  #tell(error) {
+    const isGone = error.status === 404;
+    const where = this.#stash() && !isGone ? "Your text is kept in this browser meanwhile." : "Keep this tab open.";
+    const actions = { "Download a copy": () => (this.download(), false) };
+    if (isGone) actions["Save as a new story"] = () => this.#saveAsNew();
+    this.#hasFailed = true;
+    say(byId("saving"), "Not saved", "error");
+    showBanner("saving", `${error.message} ${where}`, { actions });
+  }
+
+  async #saveAsNew() {
+    const { text } = this.editor;
+    const file = encodeURIComponent(`${byId("title").value.replaceAll("/", " ")}.txt`);
+    const { id } = await call("POST", `/api/stories?file=${file}`, new Blob([text]));
+    [this.base, this.#isInDoubt, this.#hasFailed] = [text, false, false];
+    location.assign(`/?story=${id}`);
   }
 
   async #send() {

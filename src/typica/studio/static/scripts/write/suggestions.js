@@ -38,6 +38,12 @@ export class Suggestions {
 
   #onKey(event) {
     if (document.querySelector("dialog[open], :popover-open") || event.isComposing) return;
+    const isLetter = event.key?.length === 1 && !hasCommandKey(event) && event.target.matches("#fills, #fills li");
+    if (isLetter && !(this.list.current && event.key.toLowerCase() === "m")) {
+      const { end } = this.#place ?? this.editor.selection; // the writer has gone on writing
+      this.#end();
+      return this.editor.select(end);
+    }
     if (event.key === "Enter" && hasCommandKey(event)) {
       this.#begin(event.shiftKey);
     } else if (event.key === "Escape" && (this.#place || byId("panel").contains(event.target))) {
@@ -61,6 +67,9 @@ export class Suggestions {
   #begin(continues) {
     const { selection, text } = this.editor;
     const place = { start: continues ? selection.end : selection.start, end: selection.end, continues };
+    // A click on a paragraph selects its line break too, which a suggestion must not take away.
+    while (place.start < place.end && text[place.end - 1] === "\n") place.end--;
+    while (place.start < place.end && text[place.start] === "\n") place.start++;
     if (!(text.slice(0, place.start) + (continues ? "" : text.slice(place.end))).trim()) {
       return say(byId("progress"), "Suggestions need some text beside them. Write a few words first.", "error");
     }
