@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from typica.sampling.functions import sample, truncate
     from typica.sampling.processor import LogitsProcessor
     from typica.sampling.registry import register
+    from typica.translation.translate import translate
     from typica.tuning.result import Tuning
     from typica.tuning.tune import tune
 
@@ -46,6 +47,7 @@ __all__ = [
     "sample",
     "score",
     "stream",
+    "translate",
     "truncate",
     "tune",
 ]
@@ -68,6 +70,7 @@ _HOMES = {
     "sample": "sampling.functions",
     "score": "decoding.scoring",
     "stream": "decoding.generation",
+    "translate": "translation.translate",
     "truncate": "sampling.functions",
     "tune": "tuning.tune",
 }

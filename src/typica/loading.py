@@ -20,6 +20,7 @@ from typica.models.lean.weights import Packer, Tensors
 from typica.models.model import Model, window_of
 from typica.models.network import Network
 from typica.models.special import SpecialTokens
+from typica.translation.methods import AUTOREGRESSIVE
 
 # `typica.models.modules` is imported where it is needed: the lean path is spared its seconds and megabytes.
 
@@ -54,7 +55,13 @@ def load(
     if tokenizer is None:
         tokenizer = (adapter if adapter and adapter.has_tokenizer else checkpoint).tokenizer()
 
-    if _is_lean(config, place) and not adapter:
+    if card.get("kind") == "translator" and card.get("method") != AUTOREGRESSIVE:
+        from typica.translation.network import ParallelNetwork
+
+        network: Network = ParallelNetwork(
+            checkpoint, place, precision, partial(load, device=place, precision=precision)
+        )
+    elif _is_lean(config, place) and not adapter:
         network = _lean(config, checkpoint.tensors(), precision)
     else:
         from typica.models import modules
@@ -134,4 +141,7 @@ def _assemble(
 ) -> Model:
     special = SpecialTokens.of(generation, config, tokenizer)
     codec = Codec.of(tokenizer, name, config, special.start)
-    return Model(name, device, precision, window_of(config), network, codec, special, own_strategy(generation))
+    tasks = (getattr(config, "task_specific_params", None) or {}).items()
+    prefixes = {task: own["prefix"] for task, own in tasks if task.startswith("translation") and "prefix" in own}
+    usual = own_strategy(generation)
+    return Model(name, device, precision, window_of(config), network, codec, special, usual, prefixes=prefixes)

@@ -1,7 +1,8 @@
 """A folder that belongs to one run: its settings, its lock, and files that are written whole."""
 
 import json
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,21 @@ def write_whole(file: Path, text: str) -> None:
     with writing(file):
         draft.write_bytes(text.encode())
         draft.replace(file)
+
+
+def appended_lines(file: Path | None) -> list[bytes]:
+    """The whole lines of a file that a run adds to. A torn last one is cut off, so that the next can follow."""
+    if file is None or not file.exists():
+        return []
+    *lines, torn = (data := file.read_bytes()).split(b"\n")
+    if torn:
+        os.truncate(file, len(data) - len(torn))
+    return lines
+
+
+def append_lines(file: Path, lines: Iterable[str]) -> None:
+    with writing(file), file.open("ab") as opened:
+        opened.write("".join(line + "\n" for line in lines).encode())
 
 
 def remembered(file: Path | None, compute: Callable[[], Any]) -> Any:

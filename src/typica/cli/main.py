@@ -19,6 +19,7 @@ from typica.cli.infill import infill
 from typica.cli.inspect import inspect
 from typica.cli.output import INTERRUPTED, notes
 from typica.cli.studio import studio
+from typica.cli.translate import translate
 from typica.cli.tune import tune
 from typica.errors import TypicaError
 from typica.reports.cells import printable
@@ -28,7 +29,7 @@ MISTAKE = 2
 app = typer.Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
-for command in (generate, inspect, compare, tune, export, infill, studio):
+for command in (generate, inspect, compare, tune, export, infill, translate, studio):
     app.command()(command)
 app.add_typer(train.app, name="train")
 app.add_typer(study.app, name="study")

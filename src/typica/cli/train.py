@@ -8,6 +8,8 @@ from typer import Option
 
 from typica.cli import options, passages
 from typica.cli.output import notes
+from typica.cli.train_translator import translator
+from typica.cli.training import TRAINING, BatchSize, Folder, LearningRate, Seed, Session, Steps
 from typica.corpus.columns import Columns
 from typica.defaults import DEFAULT_MODEL
 from typica.errors import InputError
@@ -16,24 +18,14 @@ from typica.storage import refuse_unusable
 
 DEFAULT_START, DEFAULT_INFILLER_BUDGET = "google-t5/t5-small", "1h"
 RANK = 16
-_TRAINING = "Training"
 
-Folder = Annotated[Path, Option("-o", "--out", metavar="DIR", help="Gets the model; the run resumes from it.")]
 Validation = Annotated[
     list[Path] | None,
     Option(metavar="DATA", help="Validate on this.", show_default="5 % of DATA", rich_help_panel=passages.READING),
 ]
-Steps = Annotated[int | None, Option(metavar="N", min=1, help="Train for so many batches.")]
-BatchSize = Annotated[
-    int | None,
-    Option(metavar="N", min=1, max=65_536, help="Examples a step, over all processes.", rich_help_panel=_TRAINING),
-]
-LearningRate = Annotated[
-    float | None, Option(metavar="RATE", min=1e-9, max=1, help="Adam's, at its peak.", rich_help_panel=_TRAINING)
-]
-Seed = Annotated[int, Option(metavar="N", help="Chooses the split and the batches.", rich_help_panel=_TRAINING)]
 
-app = typer.Typer(help="Fine-tune a language model, or train an infiller.", no_args_is_help=True)
+app = typer.Typer(help="Fine-tune a language model, or train an infiller or a translator.", no_args_is_help=True)
+app.command()(translator)
 
 
 @app.command()
@@ -63,8 +55,6 @@ def infiller(
         raise InputError("--from-scratch starts from no model; drop it, or drop -m.")
     seconds = options.seconds(DEFAULT_INFILLER_BUDGET if budget is None and steps is None else budget)
     refuse_unusable(out)
-    from typica.cli.training import Session
-
     session = Session(data, validation, Columns(None, None, text_column, group_by), detokenize, seed, device)
     with notes.status("Tokenising"):
         from typica.infilling.trained import start as starts
@@ -108,7 +98,7 @@ def lm(
     learning_rate: LearningRate = None,
     lora_rank: Annotated[
         int | None,
-        Option(metavar="N", min=1, max=1024, help="Implies --lora.", show_default=str(RANK), rich_help_panel=_TRAINING),
+        Option(metavar="N", min=1, max=1024, help="Implies --lora.", show_default=str(RANK), rich_help_panel=TRAINING),
     ] = None,
     seed: Seed = 0,
     model: options.ModelName = DEFAULT_MODEL,
@@ -118,8 +108,6 @@ def lm(
     """Fine-tune a language model on texts, or on prompts with their references."""
     seconds, rank = options.seconds(budget), lora_rank or (RANK if lora else None)
     refuse_unusable(out)
-    from typica.cli.training import Session
-
     columns = Columns(prompt_column, reference_column, text_column, group_by)
     session = Session(data, validation, columns, detokenize, seed, device)
     from typica.training.language import LanguageRecipe

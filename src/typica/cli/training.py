@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Event, current_thread, main_thread
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer import Option
 
 from typica.cli import passages
 from typica.cli.output import INTERRUPTED, Output, notes
@@ -26,6 +27,18 @@ if TYPE_CHECKING:
     from typica.training.start import Start
 
 _ECHO_WITHIN = 1.0  # seconds in which a launcher passes on a signal that its processes had too
+TRAINING = "Training"
+
+Folder = Annotated[Path, Option("-o", "--out", metavar="DIR", help="Gets the model; the run resumes from it.")]
+Steps = Annotated[int | None, Option(metavar="N", min=1, help="Train for so many batches.")]
+BatchSize = Annotated[
+    int | None,
+    Option(metavar="N", min=1, max=65_536, help="Examples a step, over all processes.", rich_help_panel=TRAINING),
+]
+LearningRate = Annotated[
+    float | None, Option(metavar="RATE", min=1e-9, max=1, help="Adam's, at its peak.", rich_help_panel=TRAINING)
+]
+Seed = Annotated[int, Option(metavar="N", help="Chooses the split and the batches.", rich_help_panel=TRAINING)]
 
 
 class Session:
@@ -45,16 +58,8 @@ class Session:
             "data": {"name": corpus.name, "digest": corpus.digest},
             "validation": held and {"name": held.name, "digest": held.digest},
         }
-        with notes.status("Starting"):
-            import torch
-
-            from typica.training.learner import join_processes
-
-        _reuse_freed_memory()
-        self.accelerator = join_processes(device)
-        notes.quiet = not self.accelerator.is_main_process
+        self.accelerator = begin(device, seed)
         passages.announce(corpus, [*(held.notes if held else ()), *self.texts.notes])
-        torch.manual_seed(seed % 2**63)  # for the weights that a recipe adds
 
     def run(
         self,
@@ -70,30 +75,54 @@ class Session:
     ) -> None:
         """With neither `steps` nor a `budget`, one pass over the data."""
         from typica.training.folder import PLOT
-        from typica.training.learner import Learner
-        from typica.training.loop import train
 
         size, rate = batch_size or recipe.batch_size, learning_rate or recipe.learning_rate
         steps = steps or (None if budget else math.ceil(recipe.size / size))
         plan = Plan(steps, budget, size, rate, self.seed, precision)
         settings = {"command": f"train {recipe.kind}", "model": start.identity(), **self.sources, **own_settings}
         settings |= {"batch size": size, "learning rate": rate, "seed": self.seed}
-        learner = Learner(recipe, plan, self.accelerator)
-        weights, texts = sum(weight.numel() for weight in learner.weights.values()), self.texts
-        notes.print(
-            f"{weights / 1e6:,.1f} M weights in {learner.precision} · texts: {len(texts.training):,} to train on, "
-            f"{len(texts.validation):,} to validate on · a pass is {math.ceil(recipe.size / size):,} steps",
-            style="dim",
-        )
-        with _Watch(plan) as watch, _pausing() as pause:
-            course = train(learner, out, settings, watch, pause)
+        texts = f"Texts: {len(self.texts.training):,} to train on, {len(self.texts.validation):,} to validate on."
+        notes.print(texts, style="dim")
+        course = watched(recipe, plan, self.accelerator, out, settings)
         self.accelerator.end_training()
-        if not course.finished:
-            notes.print(f"Paused at step {course.step:,}; the same command goes on from there.")
-            raise typer.Exit(INTERRUPTED)
         if self.accelerator.is_main_process:
-            Output(None, ()).write(printable(_outcome(course, out, recipe.keeps_best)))
+            kept = f" It is that of step {course.kept:,}, since later ones did worse." * (course.kept != course.step)
+            Output(None, ()).write(printable(f"{outcome(course, recipe.keeps_best)}\nThe model is in {out}.{kept}\n"))
             notes.print(printable(f"The loss is plotted in {out / PLOT}."), style="dim")
+
+
+def begin(device: str, seed: int) -> Any:
+    """Join the other processes, if there are any, and give the accelerator."""
+    with notes.status("Starting"):
+        import torch
+
+        from typica.training.learner import join_processes
+
+    _reuse_freed_memory()
+    accelerator = join_processes(device)
+    notes.quiet = not accelerator.is_main_process
+    torch.manual_seed(seed % 2**63)  # for the weights that a recipe adds
+    return accelerator
+
+
+def watched(
+    recipe: "Recipe", plan: Plan, accelerator: Any, out: Path, settings: dict[str, Any], *, is_a_stage: bool = False
+) -> Course:
+    """Train to the end, or pause and leave the program."""
+    from typica.training.learner import Learner
+    from typica.training.loop import train
+
+    learner = Learner(recipe, plan, accelerator)
+    weights, steps = sum(own.numel() for own in learner.weights.values()), math.ceil(recipe.size / plan.batch_size)
+    notes.print(f"{weights / 1e6:,.1f} M weights in {learner.precision} · a pass is {steps:,} steps", style="dim")
+    further = "." if is_a_stage else "; to train further, give its folder to -m, and another to -o."
+    with _Watch(plan, f"This {'stage' if is_a_stage else 'run'} is over{further}") as watch, _pausing() as pause:
+        course = train(learner, out, settings, watch, pause)
+    if not course.finished:
+        accelerator.end_training()
+        notes.print(f"Paused at step {course.step:,}; the same command goes on from there.")
+        raise typer.Exit(INTERRUPTED)
+    return course
 
 
 def _reuse_freed_memory() -> None:
@@ -105,8 +134,8 @@ def _reuse_freed_memory() -> None:
 
 
 class _Watch:
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.bar, self.shown = plan, progress_bar(), -1
+    def __init__(self, plan: Plan, if_over: str) -> None:
+        self.plan, self.if_over, self.bar, self.shown = plan, if_over, progress_bar(), -1
         self.task = self.bar.add_task("Validating", total=1)
 
     def __enter__(self) -> "_Watch":
@@ -121,7 +150,7 @@ class _Watch:
             self.shown = len(course.validation)
             self.bar.reset(self.task, completed=self.plan.share_done(course))  # type: ignore[arg-type]
             if course.finished:
-                notes.print("This run is over; to train further, give its folder to -m, and another to -o.")
+                notes.print(self.if_over)
             elif course.step:
                 notes.print(f"Resuming at step {course.step:,}, after {in_words(course.seconds)}.", style="dim")
         for step, loss in course.validation[self.shown :]:
@@ -158,13 +187,11 @@ def _pausing() -> Iterator[Event]:
         restore()
 
 
-def _outcome(course: Course, out: Path, should_fall: bool) -> str:
+def outcome(course: Course, should_fall: bool) -> str:
     losses = dict(course.validation)
     first, kept = losses[0], losses[course.kept or 0]
-    which = "" if course.kept == course.step else f" It is that of step {course.kept:,}, since later ones did worse."
     worse = " That is no better than at the start." * (should_fall and kept >= first)
     return (
         f"Trained for {course.step:,} steps in {in_words(course.seconds)}. "
-        f"Validation perplexity went from {math.exp(min(first, 50)):,.1f} to {math.exp(min(kept, 50)):,.1f}.{worse}\n"
-        f"The model is in {out}.{which}\n"
+        f"Validation perplexity went from {math.exp(min(first, 50)):,.1f} to {math.exp(min(kept, 50)):,.1f}.{worse}"
     )

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from typica.errors import InputError
-from typica.storage import writing
+from typica.storage import append_lines, appended_lines
 
 ROWS = "rows.json"
 
@@ -54,13 +53,8 @@ def plain_key(name: str) -> str:
 
 
 def _lines(file: Path | None, kind: type[Written | Scores]) -> list[dict[str, Any]]:
-    if file is None or not file.exists():
-        return []
-    *lines, torn = (data := file.read_bytes()).split(b"\n")
-    if torn:  # the last run was killed while it wrote this
-        os.truncate(file, len(data) - len(torn))
     records = []
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(appended_lines(file), 1):
         try:
             record = json.loads(line)
             records.append({name: record[name] for name in ("id", *kind._fields)})
@@ -72,8 +66,7 @@ def _lines(file: Path | None, kind: type[Written | Scores]) -> list[dict[str, An
 def _append(file: Path | None, entries: Mapping[int, Written] | Mapping[int, Scores]) -> None:
     if file is not None and entries:
         lines = (json.dumps({"id": index, **entry._asdict()}, default=_packed) for index, entry in entries.items())
-        with writing(file), file.open("ab") as opened:
-            opened.write("".join(line + "\n" for line in lines).encode())
+        append_lines(file, lines)
 
 
 def _packed(values: NDArray[np.float32]) -> str:

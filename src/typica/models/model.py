@@ -29,6 +29,7 @@ class Model:
         default="greedy", repr=False
     )  # the checkpoint's preference, which is never applied unasked
     card: dict[str, Any] = field(default_factory=dict, repr=False)  # of a model that Typica trained
+    prefixes: dict[str, str] = field(default_factory=dict, repr=False)  # by which T5 knows each pair of languages
 
 
 def window_of(config: Any) -> int:

@@ -96,7 +96,7 @@ class Learner:
     def _own_parts(self, examples: Sequence[Example]) -> Iterator[list[Example]]:
         """This process's examples, those of like size together."""
         accelerator, part = self.accelerator, list[Example]()
-        room = _CPU_TOKENS if accelerator.device.type == "cpu" else _ACCELERATOR_TOKENS
+        room = self.recipe.room * (_CPU_TOKENS if accelerator.device.type == "cpu" else _ACCELERATOR_TOKENS)
         ordered = sorted(examples, key=lambda example: example.size)
         for example in ordered[accelerator.process_index :: accelerator.num_processes]:
             if part and (len(part) + 1) * example.size > room:

@@ -16,7 +16,7 @@ IGNORED = -100
 
 class Example(NamedTuple):
     source: list[int]  # the encoder's input; empty for a causal model
-    given: list[int]  # what the decoder reads first; never empty
+    given: list[int]  # what the decoder reads first; for a transformers model, never empty
     target: list[int]
 
     @property
@@ -40,6 +40,7 @@ class Recipe(ABC):
     tokenizer: Any
     size: int  # examples in one pass over the data
     validation: list[Example]
+    room = 1.0  # how many more tokens than usual fit in one pass
     keeps_best = True  # whether the lowest validation loss marks the best model
 
     @abstractmethod

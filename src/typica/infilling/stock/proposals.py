@@ -111,9 +111,7 @@ class Proposals:
         for tokens in self.echoes:
             uses = path.tokens.count(tokens[0])
             bonus = (_ECHO_EARLY if path.seeded is None else _ECHO_LATE) / min(len(tokens), 2)
-            shaped[tokens[0]] += (
-                -bonus if uses else bonus * (path.length > 0)
-            )
+            shaped[tokens[0]] += -bonus if uses else bonus * (path.length > 0)
             for count in range(1, len(tokens) if uses == 1 else 0):
                 shaped[tokens[count]] += _URGENT * (list(path.tokens[-count:]) == tokens[:count])
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import torch
@@ -12,7 +11,7 @@ from typica.models.lean.attention import HEAD_UNIT
 from typica.models.lean.encoder_decoder import CrossAttention
 from typica.models.lean.forward import Head, Layers
 from typica.models.lean.linear import Linear
-from typica.models.lean.rowwise import GATED_SILU, GELU, TANH_GELU
+from typica.models.lean.rowwise import GATED_SILU, GELU, TANH_GELU, Norm
 from typica.models.lean.weights import Packer
 
 _WIDTH_UNIT = 32
@@ -128,38 +127,51 @@ def _bart_fits(config: Any) -> bool:
     )
 
 
+def bart_norm(packer: Packer, name: str, count: int, width: int) -> Norm:
+    return packer.norm([name] if name else [], count, width, centres=True, epsilon=1e-5)
+
+
+def _squares(packer: Packer, prefix: str, names: str, count: int, width: int) -> Linear:
+    return packer.linear({f"{prefix}.{name}_proj": width for name in names.split()}, count, width)
+
+
+def bart_stack(packer: Packer, side: str, count: int, width: int, inner: int, window: int) -> tuple[Layers, Floats]:
+    """An encoder's or a decoder's layers, and its positions."""
+    layer = side + ".layers.{}."
+    layers = Layers(
+        attention_norm=bart_norm(packer, layer + "self_attn_layer_norm", count, width),
+        queries_keys_values=_squares(packer, layer + "self_attn", "q k v", count, width),
+        head_norm=bart_norm(packer, "", count, width),
+        attention_out=_squares(packer, layer + "self_attn", "out", count, width),
+        feed_forward_norm=bart_norm(packer, layer + "final_layer_norm", count, width),
+        up=packer.linear({layer + "fc1": inner}, count, width),
+        activation=GELU,
+        down=packer.linear({layer + "fc2": width}, count, inner),
+        outer_norm=bart_norm(packer, f"{side}.layernorm_embedding", 1, width),
+    )
+    return layers, packer.table(f"{side}.embed_positions.weight", window + 2, width)[2:]  # BART's count from 2
+
+
+def bart_cross(packer: Packer, side: str, count: int, width: int) -> CrossAttention:
+    attention = side + ".layers.{}.encoder_attn"
+    projections = (_squares(packer, attention, names, count, width) for names in ("q", "k v", "out"))
+    return CrossAttention._make([*projections, bart_norm(packer, attention + "_layer_norm", count, width)])
+
+
 def _bart(config: Any, packer: Packer) -> Blueprint:
-    width, vocab, count = config.d_model, config.vocab_size, config.decoder_layers
-    norm = partial(packer.norm, width=width, centres=True, epsilon=1e-5)
-
-    def square(prefix: str, names: str, count: int) -> Linear:
-        return packer.linear({f"{prefix}.{name}_proj": width for name in names.split()}, count, width)
-
-    def stack(side: str, count: int, inner: int) -> tuple[Layers, Floats]:
-        layer = side + ".layers.{}."
-        layers = Layers(
-            attention_norm=norm([layer + "self_attn_layer_norm"], count),
-            queries_keys_values=square(layer + "self_attn", "q k v", count),
-            head_norm=norm([], count),
-            attention_out=square(layer + "self_attn", "out", count),
-            feed_forward_norm=norm([layer + "final_layer_norm"], count),
-            up=packer.linear({layer + "fc1": inner}, count, width),
-            activation=GELU,
-            down=packer.linear({layer + "fc2": width}, count, inner),
-            outer_norm=norm([f"{side}.layernorm_embedding"], 1),
-        )
-        # BART's positions count from 2.
-        return layers, packer.table(f"{side}.embed_positions.weight", config.max_position_embeddings + 2, width)[2:]
-
+    width, vocab, count, window = (
+        config.d_model,
+        config.vocab_size,
+        config.decoder_layers,
+        config.max_position_embeddings,
+    )
     shared = "shared" if "shared.weight" in packer.tensors else "decoder.embed_tokens"
     embedding, head = packer.vocabulary(shared, vocab, width, tied=True)
     if "final_logits_bias" in packer.tensors:
         head.centred.biases[0, :vocab] = packer.table("final_logits_bias", 1, vocab)[0]
-    attention = "decoder.layers.{}.encoder_attn"
-    projections = (square(attention, names, count) for names in ("q", "k v", "out"))
-    cross = CrossAttention._make([*projections, norm([attention + "_layer_norm"], count)])
-    encoder = Encoder(*stack("encoder", config.encoder_layers, config.encoder_ffn_dim), cross)
-    layers, positions = stack("decoder", count, config.decoder_ffn_dim)
+    reading = bart_stack(packer, "encoder", config.encoder_layers, width, config.encoder_ffn_dim, window)
+    encoder = Encoder(*reading, bart_cross(packer, "decoder", count, width))
+    layers, positions = bart_stack(packer, "decoder", count, width, config.decoder_ffn_dim, window)
     heads, gain = config.decoder_attention_heads, width**0.5 if config.scale_embedding else 1.0
     return Blueprint(
         layers, embedding, head, vocab, heads, width // heads, positions, embedding_gain=gain, encoder=encoder

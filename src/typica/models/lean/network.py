@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from typica.models.lean.arrays import Floats, Indices, Numbers, aligned
 from typica.models.lean.attention import Tokens
 from typica.models.lean.encoder_decoder import Sources, remember_source, run_post_norm_layers
 from typica.models.lean.families import Blueprint
-from typica.models.lean.forward import Layers, Scratch, run_head, run_layers
+from typica.models.lean.forward import Head, Layers, Scratch, run_head, run_layers
 from typica.models.lean.linear import Linear, unpack
 from typica.models.network import CHUNK, Context, Reading
 
@@ -38,8 +38,7 @@ class LeanNetwork:
     def __init__(self, blueprint: Blueprint) -> None:
         self.blueprint = blueprint
         self.dtype = blueprint.head.centred.weights.dtype
-        # float16 keeps three more bits of a key than bfloat16 would.
-        self.cache_dtype = np.dtype(np.uint16 if self.dtype == np.int16 and HAS_FLOAT16 else np.float32)
+        self.cache_dtype = cache_type(self.dtype)
         self.layer_count, self.width = blueprint.layers.attention_norm.gains.shape
 
     def start(self, contexts: Sequence[Context], *, rows: int, steps: int, states: bool = False) -> "LeanRows":
@@ -82,7 +81,7 @@ class LeanNetwork:
         """The last hidden states of these tokens, whose keys and values go to the memory."""
         layers, encoder = self.blueprint.layers, self.blueprint.encoder
         states = self._embed(ids, positions, self.blueprint.learned_positions)
-        scratch = self._scratch(layers, len(ids), max(memory.slots.shape[1], memory.source_slots.shape[1]))
+        scratch = new_scratch(layers, len(ids), max(memory.slots.shape[1], memory.source_slots.shape[1]))
         tokens = Tokens(memory.slots, sequences, positions, positions + 1, self._turns(positions))
         arguments = len(scratch.scores), layers, tokens, memory.cache, scratch, states
         if encoder is None:
@@ -94,11 +93,7 @@ class LeanNetwork:
         return states
 
     def logits(self, states: Floats) -> Tensor:
-        head, buffer = self.blueprint.head, partial(aligned, len(states))
-        narrowed, padded = buffer(self.width, dtype=self.dtype), buffer(head.centred.biases.shape[1])
-        logits = buffer(self.blueprint.vocab)
-        run_together(run_head, team_size(), head, states, narrowed, padded, logits)
-        return torch.from_numpy(logits)
+        return head_logits(self.blueprint.head, states, self.blueprint.vocab)
 
     def _encode(self, ids: Indices) -> Numbers:
         """The encoder's output, in the weights' type."""
@@ -106,7 +101,7 @@ class LeanNetwork:
         assert encoder is not None
         tokens, cache = self._whole(np.arange(count)[None], count), self._new_cache(count, layers=1)
         states = self._embed(ids, tokens.positions, encoder.positions)
-        scratch = self._scratch(encoder.layers, count, count)
+        scratch = new_scratch(encoder.layers, count, count)
         arguments = encoder.layers, tokens, cache, scratch, states, encoder.cross
         run_together(
             run_post_norm_layers, len(scratch.scores), *arguments, Sources(cache[:0], tokens, scratch.projected)
@@ -135,17 +130,6 @@ class LeanNetwork:
     def _new_cache(self, slots: int, layers: int | None = None) -> Numbers:
         shape = layers or self.layer_count, self.blueprint.key_heads, int(slots), 2 * self.blueprint.head_width
         return aligned(*shape, dtype=self.cache_dtype)
-
-    def _scratch(self, layers: Layers, tokens: int, longest: int) -> Scratch:
-        buffer = partial(aligned, tokens)
-        return Scratch(
-            normed=buffer(self.width, dtype=self.dtype),
-            projected=buffer(layers.queries_keys_values.biases.shape[1]),
-            attended=buffer(_inputs(layers.attention_out), dtype=self.dtype),
-            expanded=buffer(layers.up.biases.shape[1]),
-            activated=buffer(_inputs(layers.down), dtype=self.dtype),
-            scores=aligned(team_size(), (longest // WIDTH + 2) * WIDTH),
-        )
 
     def _turns(self, positions: Indices) -> Floats:
         frequencies = self.blueprint.rotary_frequencies
@@ -189,6 +173,30 @@ class LeanRows:
         chosen = rows.numpy()
         self.memory, self.lengths = self.memory.select(chosen), self.lengths[chosen]
         self._states, self._logits = [self._states[row] for row in chosen], None
+
+
+def cache_type(weights: np.dtype[Any]) -> np.dtype[Any]:
+    """float16 keeps three more bits of a key than bfloat16 would."""
+    return np.dtype(np.uint16 if weights == np.int16 and HAS_FLOAT16 else np.float32)
+
+
+def new_scratch(layers: Layers, tokens: int, longest: int) -> Scratch:
+    buffer, dtype = partial(aligned, tokens), layers.up.weights.dtype
+    return Scratch(
+        normed=buffer(_inputs(layers.up), dtype=dtype),
+        projected=buffer(layers.queries_keys_values.biases.shape[1]),
+        attended=buffer(_inputs(layers.attention_out), dtype=dtype),
+        expanded=buffer(layers.up.biases.shape[1]),
+        activated=buffer(_inputs(layers.down), dtype=dtype),
+        scores=aligned(team_size(), (longest // WIDTH + 2) * WIDTH),
+    )
+
+
+def head_logits(head: Head, states: Floats, vocab: int) -> Tensor:
+    buffer = partial(aligned, len(states))
+    narrowed, logits = buffer(states.shape[1], dtype=head.centred.weights.dtype), buffer(vocab)
+    run_together(run_head, team_size(), head, states, narrowed, buffer(head.centred.biases.shape[1]), logits)
+    return torch.from_numpy(logits)
 
 
 def _lay_out(sequences: list[list[int]], steps: int) -> tuple[Indices, Indices]:

@@ -1,0 +1,1 @@
+"""Translation, a token at a time or a whole sentence at once."""

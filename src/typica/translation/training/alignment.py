@@ -1,0 +1,59 @@
+"""IBM Model 2 with a prior for the diagonal (Dyer et al.'s), on subwords and with no null word."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.special import digamma
+
+from typica.translation.layout import Ints, Layout
+
+_ROUNDS, _TENSION = 5, 4.0
+_SPARSITY = 0.01  # a Dirichlet prior, without which a rare word collects the tokens around it
+_PAIRS_AT_ONCE = 5000
+
+Sentences = Sequence[Sequence[int]]
+
+
+class _Links(NamedTuple):
+    """Every way to align each target token: its layout has a sentence for each of those."""
+
+    keys: Ints  # source token × vocabulary + target token
+    priors: NDArray[np.float64]
+    layout: Layout
+
+
+def align(sources: Sentences, targets: Sentences, vocab: int) -> list[Ints]:
+    """For each target token, the place of its source token."""
+
+    def chunks() -> Iterator[_Links]:
+        for start in range(0, len(sources), _PAIRS_AT_ONCE):
+            yield _links(sources[start : start + _PAIRS_AT_ONCE], targets[start : start + _PAIRS_AT_ONCE], vocab)
+
+    keys = np.empty(0, np.int64)
+    for links in chunks():
+        keys = np.union1d(keys, links.keys)
+    chances, givers = np.ones(len(keys)), keys // vocab
+    for _ in range(_ROUNDS):
+        counts = np.full(len(keys), _SPARSITY)
+        for own, priors, layout in chunks():
+            shares = chances[places := keys.searchsorted(own)] * priors
+            shares /= np.add.reduceat(shares, layout.starts)[layout.sentences]
+            counts += np.bincount(places, shares, len(keys))
+        chances = np.exp(digamma(counts) - digamma(np.bincount(givers, counts))[givers])
+    best = []
+    for own, priors, layout in chunks():
+        order = np.lexsort((-chances[keys.searchsorted(own)] * priors, layout.sentences))
+        best.append(layout.positions[order[layout.starts]])
+    return np.split(np.concatenate(best), np.cumsum([*map(len, targets)])[:-1])
+
+
+def _links(sources: Sentences, targets: Sentences, vocab: int) -> _Links:
+    (source_ids, source), (target_ids, target) = (Layout.of(own, torch.device("cpu")) for own in (sources, targets))
+    links = Layout(source.lengths[target.sentences], source.device)
+    pairs = target.sentences[links.sentences]
+    keys = source_ids.numpy()[source.starts[pairs] + links.positions] * vocab + target_ids.numpy()[links.sentences]
+    along = (target.positions[links.sentences] + 0.5) / target.lengths[pairs]
+    return _Links(keys, np.exp(-_TENSION * abs((links.positions + 0.5) / source.lengths[pairs] - along)), links)

@@ -1,0 +1,184 @@
+"""The stages from pairs of sentences to a translator. Each keeps its result in the run's folder."""
+
+import json
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, Protocol
+
+import torch
+
+from typica.corpus.bitext import Pair
+from typica.errors import InputError
+from typica.models.checkpoint import CARD, WEIGHTS_FILE, Checkpoint
+from typica.models.model import Model
+from typica.storage import remembered, write_whole, writing
+from typica.training.recipe import Example, Recipe
+from typica.translation import methods
+from typica.translation.autoregressive import Autoregressive
+from typica.translation.blocks import WINDOW, Shape
+from typica.translation.methods import AUTOREGRESSIVE
+from typica.translation.network import read_student
+from typica.translation.training import vocabulary
+from typica.translation.training.alignment import align
+from typica.translation.training.distillation import distilled
+from typica.translation.training.order import LAYERS, VOCABULARY, WIDTH, Order
+from typica.translation.training.recipe import TranslatorRecipe
+from typica.translation.training.teachers import Given
+from typica.translation.transformer import END, Transformer, shape_of
+from typica.translation.translator import Translator
+
+TEACHER, STUDENT, FINE_TUNED = "teacher", "student", "fine-tuned"
+_SHARES = {TEACHER: 4, STUDENT: 5.4, FINE_TUNED: 0.6}  # of the budget
+_FINE_TUNING_RATE = 0.15  # of the usual one
+_ATTENDED_AT_ONCE = 128
+
+Parts = Sequence[list[Pair]]  # to train on, and to validate on
+Examples = Sequence[list[Example]]
+
+
+class Host(Protocol):
+    """Who runs the stages, and shows them."""
+
+    def fit(self, stage: str, recipe: Recipe, share: float, rate: float) -> None:
+        """Train into the stage's folder, for this share of the run, at this share of the learning rate."""
+
+    def alone(self, doing: str) -> AbstractContextManager[Callable[[float, float], None]]:
+        """The main process goes first, so that the others find the result stored."""
+
+    def load(self, name: str) -> Model: ...
+
+    def note(self, text: str) -> None: ...
+
+    @property
+    def is_main(self) -> bool: ...
+
+
+class Pipeline:
+    def __init__(self, order: Order, given: Given | None, folder: Path, seed: int, host: Host) -> None:
+        self.order, self.given, self.folder, self.seed, self.host = order, given, folder, seed, host
+        self.kind = None if order.method == AUTOREGRESSIVE else methods.named(order.method)
+        variants = self.kind.variants if self.kind else {}
+        if other := next((name for name in order.variant if name not in variants), None):
+            raise InputError(f"--{other} is not for the method {order.method}; leave it out.")
+        self.variant = {name: choices[0] for name, choices in variants.items()} | order.variant
+        trains_teacher = bool(self.kind and not given and order.distils)
+        self.shares_vocabulary = trains_teacher or bool(given and given.folder)
+        if order.aligner == "attention" and not self.shares_vocabulary:
+            raise InputError("--aligner attention needs a teacher that 'typica train translator' made; name one.")
+        if order.vocabulary and given and given.folder:
+            raise InputError(f"The student takes the vocabulary of {given.name}; leave --vocabulary out.")
+        fine_tunes = bool(self.kind and self.kind.is_fine_tuned() and order.fine_tunes and order.distils)
+        if fine_tunes and not self.shares_vocabulary:
+            host.note(f"There is no fine-tuning, since {order.teacher} has another vocabulary than the student.")
+        wanted = {TEACHER: trains_teacher, STUDENT: True, FINE_TUNED: fine_tunes and self.shares_vocabulary}
+        self.stages = [stage for stage in wanted if wanted[stage]]
+
+    def run(self, parts: Parts) -> None:
+        order, given, home = self.order, self.given, self.folder / TEACHER
+        with self.host.alone("Learning subwords"):
+            if given and given.folder and self.host.is_main:
+                _copy_model(given.folder, home)
+            if given and given.folder:
+                self.tokenizer, usual = given.model.codec.tokenizer, shape_of(_checkpoint(given.folder).config())
+            else:
+                texts, usual = (text for pair in parts[0] for text in pair), Shape(0, WIDTH, LAYERS)
+                self.tokenizer = vocabulary.learnt(texts, order.vocabulary or VOCABULARY, self.folder / "subwords.json")
+        self.shape = Shape(len(self.tokenizer), order.width or usual.width, order.layers or usual.layers)
+        if TEACHER in self.stages:
+            self._fit(TEACHER, self._new(None), self._examples(parts, ends=True))
+        if order.distils and (given or TEACHER in self.stages):
+            parts = self._distilled(parts)
+        student, examples = self._new(self.kind), self._examples(parts, ends=not self.kind)
+        teacher = self._teacher() if self.shares_vocabulary and self.kind else None
+        if teacher:
+            student.start_from(teacher)
+        if getattr(student, "needs_alignment", False):
+            examples = self._aligned(examples, teacher if order.aligner == "attention" else None)
+        self._fit(STUDENT, student, examples)
+        if FINE_TUNED in self.stages:
+            self._fit(FINE_TUNED, read_student(_checkpoint(self.folder / STUDENT), student.dropout), examples, teacher)
+        if self.host.is_main:
+            self._publish(self.folder / self.stages[-1])
+
+    def _new(self, kind: Any) -> Transformer:
+        torch.manual_seed(self.seed % 2**63)
+        shape = self.shape._replace(dropout=(kind or Autoregressive).dropout)
+        module: Transformer = kind(shape, self.variant) if kind else Autoregressive(shape)
+        return module
+
+    def _teacher(self) -> Autoregressive:
+        checkpoint = _checkpoint(self.folder / TEACHER)
+        teacher = Autoregressive(shape_of(checkpoint.config()))
+        teacher.read_weights(checkpoint)
+        return teacher.eval().requires_grad_(False)
+
+    def _fit(self, stage: str, module: Transformer, examples: Examples, teacher: Autoregressive | None = None) -> None:
+        about: dict[str, Any] = {"method": AUTOREGRESSIVE}
+        if not isinstance(module, Autoregressive):
+            named = self.given and {"name": self.given.name, "template": self.given.template}
+            judge = {"folder": f"../{TEACHER}"} if self.shares_vocabulary else named
+            about = {"method": self.order.method, "variant": self.variant, "teacher": judge}
+        recipe = TranslatorRecipe(module, self.tokenizer, examples[0], examples[1], about, teacher)
+        share = _SHARES[stage] / sum(_SHARES[own] for own in self.stages)
+        self.host.fit(stage, recipe, share, _FINE_TUNING_RATE if teacher else 1)
+
+    def _examples(self, parts: Parts, *, ends: bool) -> Examples:
+        made = []
+        for pairs in parts:
+            sources, targets = (vocabulary.encoded(self.tokenizer, list(side)) for side in zip(*pairs, strict=True))
+            fitting = [own for own in zip(sources, targets, strict=True) if all(0 < len(ids) < WINDOW for ids in own)]
+            if not fitting:
+                raise InputError(f"No pair has 1 to {WINDOW - 1} tokens on both sides; put a sentence on each line.")
+            if len(fitting) < len(pairs):
+                self.host.note(f"Left out {len(pairs) - len(fitting):,} pairs with no tokens, or over {WINDOW - 1}.")
+            made.append([Example([*source, END], [], [*target, *[END] * ends]) for source, target in fitting])
+        return made
+
+    def _distilled(self, parts: Parts) -> Parts:
+        def teacher() -> Translator:
+            if self.given:
+                return Translator(self.given.model, template=self.given.template)
+            return Translator(self.host.load(str(self.folder / TEACHER)))
+
+        with self.host.alone("Distilling") as progress:
+            sources = [source for pairs in parts for source, _ in pairs]
+            texts = distilled(teacher, sources, self.folder / "distilled.jsonl", progress)
+        return [[(source, texts[source]) for source, _ in pairs] for pairs in parts]
+
+    def _aligned(self, examples: Examples, teacher: Autoregressive | None) -> Examples:
+        def compute() -> list[list[int]]:
+            sources, _, targets = zip(*(example for part in examples for example in part), strict=True)
+            if not teacher:
+                return [own.tolist() for own in align([source[:-1] for source in sources], targets, self.shape.vocab)]
+            batches = (slice(start, start + _ATTENDED_AT_ONCE) for start in range(0, len(sources), _ATTENDED_AT_ONCE))
+            return [own.tolist() for batch in batches for own in teacher.attended(sources[batch], targets[batch])]
+
+        with self.host.alone("Aligning"):
+            found = iter(remembered(self.folder / "alignments.json", compute))
+        return [[example._replace(given=next(found)) for example in part] for part in examples]
+
+    def _publish(self, last: Path) -> None:
+        card = _checkpoint(last).card()
+        if self.shares_vocabulary and self.kind:
+            card["teacher"] = {"folder": TEACHER}
+        write_whole(self.folder / CARD, json.dumps(card))
+        _copy_model(last, self.folder, but=CARD)
+
+
+def _checkpoint(folder: Path) -> Checkpoint:
+    return Checkpoint(str(folder), folder)
+
+
+def _copy_model(source: Path, target: Path, but: str = "") -> None:
+    """The weights come last, so that a folder that has them has everything."""
+    names = [
+        file.name
+        for pattern in ("config.json", CARD, "tokenizer*", "model.safetensors")
+        for file in source.glob(pattern)
+    ]
+    for name in sorted(set(names) - {but}, key=lambda name: bool(WEIGHTS_FILE.fullmatch(name))):
+        with writing(target / name):
+            shutil.copyfile(source / name, draft := target / f".{name}.part")
+            draft.replace(target / name)

@@ -1,0 +1,149 @@
+"""A model with one way to decode, checked in full."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+import torch
+
+from typica.corpus.pairs import check_template, templated
+from typica.decoding.generation import generate
+from typica.decoding.scoring import read_passages
+from typica.errors import InputError, ModelError, whole_number
+from typica.models.model import Model, is_infiller, require_model
+from typica.sampling.noise import key_of
+from typica.strategy import parse
+from typica.translation.network import ParallelNetwork
+from typica.translation.parallel import Candidate, Options
+from typica.translation.pieces import pieces_of
+
+DEFAULT_STRATEGY, BATCH_SIZE = "beam:4", 32
+MOST_CHARACTERS, MOST_CANDIDATES = 100_000, 1000  # of a line; of a sentence
+_LONGEST = 100  # tokens of a sentence, for a model that doesn't say what it learnt
+_NAMED = ("strategy", "decode")  # the other options are counts
+_CANDIDATES_AT_ONCE = 256
+_SORTED_BATCHES = 16  # enough to find like lengths, few enough that lines keep coming
+
+
+class Piece(NamedTuple):
+    """A sentence, or a part of a long line."""
+
+    source: str
+    text: str
+    tokens: Sequence[int] = ()
+    trace: dict[str, Any] | None = None
+
+
+def text_of(pieces: Sequence[Piece]) -> str:
+    return " ".join(" ".join(piece.text for piece in pieces).split())
+
+
+def takes(model: Model) -> Sequence[str]:
+    """The options that say how it decodes."""
+    return model.network.module.options if isinstance(model.network, ParallelNetwork) else ("strategy",)
+
+
+class Translator:
+    def __init__(
+        self,
+        model: Model,
+        strategy: str | None = None,
+        options: Options = Options(),  # noqa: B008 (it is frozen)
+        teacher: Model | None = None,
+        template: str | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.model, self.options, self.teacher, self.seed = (
+            _encoding(model),
+            options,
+            teacher,
+            whole_number("seed", seed),
+        )
+        given = {name: own for name, own in {"strategy": strategy, **asdict(options)}.items() if own is not None}
+        if other := next((name for name in given if name not in takes(model)), None):
+            raise InputError(f"{model.name} takes no {other}, only {' and '.join(takes(model))}; leave it out.")
+        for name, value in given.items():
+            if name not in _NAMED and whole_number(name, value, least=1) > MOST_CANDIDATES:
+                raise InputError(f"{name} must be at most {MOST_CANDIDATES:,}, not {value:,}.")
+        check_template(template)
+        self.parallel = model.network if isinstance(model.network, ParallelNetwork) else None
+        if self.parallel:
+            self.parallel.module.check(options)
+        if teacher and (not self.parallel or isinstance(_encoding(teacher).network, ParallelNetwork)):
+            raise ModelError("A teacher is an autoregressive model, which chooses among a parallel one's samples.")
+        if (
+            self.parallel
+            and not teacher
+            and ((options.samples or 1) > 1 or (options.decode == "npd" and not options.samples))
+        ):
+            self.teacher, template = self.parallel.teacher, template or model.card["teacher"].get("template")
+        self.strategy, self.template = str(parse(strategy or DEFAULT_STRATEGY)), template
+        self.longest = model.card.get("longest") or min(_LONGEST, model.window // 3)
+
+    def lines(self, lines: Sequence[str], batch_size: int = BATCH_SIZE) -> Iterator[list[Piece]]:
+        """Each line's pieces, in order: none for an empty one, and several for one that is too long."""
+        stride = whole_number("batch_size", batch_size, least=1) * (_SORTED_BATCHES if batch_size > 1 else 1)
+        if long := next((number for number, line in enumerate(lines, 1) if len(line) > MOST_CHARACTERS), None):
+            raise InputError(
+                f"Line {long:,} has more than {MOST_CHARACTERS:,} characters; put a sentence on each line."
+            )
+        for start in range(0, len(lines), stride):
+            cut = [
+                [*pieces_of(" ".join(own.split()), self._size, self.longest)] for own in lines[start : start + stride]
+            ]
+            waiting, done = sorted(dict.fromkeys(piece for own in cut for piece in own), key=len), dict[str, Piece]()
+            size = min(batch_size, max(_CANDIDATES_AT_ONCE // (self.options.samples or 1), 1))
+            for first in range(0, len(waiting), size):
+                batch = waiting[first : first + size]
+                done |= zip(batch, self._at_once(batch) if self.parallel else self._in_turn(batch), strict=True)
+            yield from ([done[piece] for piece in own] for own in cut)
+
+    def _size(self, text: str) -> int:
+        """Most sentences are known to fit by their bytes."""
+        most = len(text.encode(errors="replace")) + 1
+        return most if most <= self.longest else len(self.model.codec.plain_tokens(text))
+
+    def _in_turn(self, sentences: list[str]) -> list[Piece]:
+        prompts = [templated(self.template or usual_template(self.model), sentence) for sentence in sentences]
+        most = min(2 * self.longest, self.model.window - 1)
+        results = generate(self.model, prompts, self.strategy, max_new_tokens=most, seed=self.seed)
+        return [Piece(sentence, own.text, own.token_ids) for sentence, own in zip(sentences, results, strict=True)]
+
+    @torch.inference_mode()
+    def _at_once(self, sentences: list[str]) -> list[Piece]:
+        assert self.parallel
+        codec, module = self.model.codec, self.parallel.module
+        with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.parallel.halves):
+            source = module.encode([[*codec.plain_tokens(own), *self.model.special.ends] for own in sentences])
+            found = module.translate(source, self.options, [key_of(self.seed, own) for own in sentences])
+        return [self._best(sentence, own) for sentence, own in zip(sentences, found, strict=True)]
+
+    def _best(self, sentence: str, candidates: list[Candidate]) -> Piece:
+        """By the teacher's mean log-probability a token."""
+        distinct = {tuple(own.tokens): own for own in reversed(candidates)}.values()
+        pieces = [Piece(sentence, self.model.codec.decode(own.tokens).strip(), *own) for own in distinct][::-1]
+        if len(pieces) == 1:
+            return pieces[0]
+        teacher = self.teacher
+        assert teacher
+        prompt = templated(self.template or usual_template(teacher), sentence)
+        context = teacher.codec.context(prompt, chat=False)._replace(memo={})
+        texts = [teacher.codec.continuation(prompt, own.text, context, chat=False)[: teacher.window] for own in pieces]
+        costs = [scored.perplexity for scored, _ in read_passages(teacher, [(context, tokens) for tokens in texts])]
+        return pieces[costs.index(min(costs))]
+
+
+def usual_template(model: Model, languages: tuple[str, str] | None = None) -> str | None:
+    """T5 is told its task in words: those for these languages, or else for its first pair."""
+    named = model.prefixes.get("translation_{}_to_{}".format(*languages)) if languages else None
+    prefix = named or next(iter(model.prefixes.values()), None)
+    return prefix and prefix + "{prompt}"
+
+
+def _encoding(model: Model) -> Model:
+    if not require_model(model, "translate").codec.has_encoder or is_infiller(model):
+        kind = "an infiller" if is_infiller(model) else "a causal model"
+        raise ModelError(
+            f"{model.name} is {kind}; translate with an encoder-decoder model, such as google-t5/t5-small."
+        )
+    return model
