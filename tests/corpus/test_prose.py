@@ -1,11 +1,13 @@
 import gzip
 import textwrap
+from pathlib import Path
 
 import docx
 import pytest
 
 from typica.corpus.columns import Columns
 from typica.corpus.examples import read_corpus
+from typica.corpus.files import decoded
 from typica.corpus.prose import read_prose
 from typica.corpus.tokenised import detokenize, looks_tokenised
 
@@ -116,3 +118,9 @@ def test_only_tokenised_text_earns_the_hint():
     assert not looks_tokenised([CLEAN])
     assert "--detokenize" in read_corpus([tokenised], Columns()).notes[0]
     assert read_corpus([tokenised], Columns(), detokenize=True).notes == []
+
+
+@pytest.mark.parametrize("mark", "\N{MINUS SIGN}—…€é“×")
+def test_utf_8_with_few_marks_is_not_taken_for_windows_1252(mark):
+    text = "HumanJudgement, ModelProbability, Label, LengthOfUtterance\n" + f"4.25,{mark}32.2418,False,8\n" * 20
+    assert decoded(text.encode(), Path()) == (text, "utf_8")

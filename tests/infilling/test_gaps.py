@@ -16,6 +16,16 @@ def test_a_mark_as_editors_type_it(mark):
     assert at_mark(f"😀 a{mark}b", "it") == ("😀 a", None, "b", 3 + len(mark))
 
 
+@pytest.mark.parametrize(
+    "saved",
+    [("\n", "\r"), ("\n", " \r\n"), ("é", "e\u0301"), (" ", "\xa0"), ("went.\n", "went."), ("went.\n", "went.\n \n")],
+)
+def test_the_model_sees_the_same_however_a_text_was_saved(saved):
+    sides = "A café.\n\nThe cat ", " under it.\nNine went.\n"
+    gap, other = Gap(*sides), Gap(*(side.replace(*saved) for side in sides))
+    assert (other.left, other.right) == (gap.left, gap.right)
+
+
 def test_a_fill_may_lead_up_to_words_but_not_say_their_phrase_first():
     gap = Gap("He saw she was innocent", " determined to save her life, and it was a sin.")
     assert gap.anticipates(", so he Determined to save the girl. He was")

@@ -64,7 +64,10 @@ def read_text(path: Path) -> str:
 
 def decoded(data: bytes, path: Path) -> tuple[str, str]:
     """The text as it stands, and its encoding."""
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False)
+    # Nearly any bytes are Windows-1252, and the library may rank that above UTF-8 that has few marks.
+    is_utf_8 = any(own.encoding == "utf_8" for own in matches)
+    match = next((own for own in matches if not (is_utf_8 and own.encoding == "cp1252")), None)
     if match is None:
         raise InputError(f"{name_of(path)} is not text in a known encoding; save it as UTF-8.")
     if "\0" in (text := str(match)):

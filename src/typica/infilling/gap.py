@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from unicodedata import normalize
 
 import regex
 
@@ -36,12 +37,13 @@ class Gap:
 
     def __init__(self, left: str, right: str) -> None:
         left, right = left[-REACH:], right[:REACH]
-        self.line_end = "\r\n" if "\r\n" in left + right else "\n"
-        sides = [re.sub(r"[^\S\n]*(\r\n?|\n)[^\S\n]*", "\n", side.replace("\ufeff", "")) for side in (left, right)]
+        self.line_end = next((end for end in ("\r\n", "\n", "\r") if end in left + right), "\n")
+        sides = [normalize("NFC", re.sub(r"\r\n?", "\n", side.replace("\ufeff", ""))) for side in (left, right)]
+        sides = [re.sub(r"[^\S\n]*\n[^\S\n]*", "\n", side) for side in sides]
         if wrapping_width(f"{left} {right}".splitlines()):
             sides = [_SOFT_BREAK.sub(" ", side) for side in sides]
-        left, right = (re.sub(r"\n{3,}", "\n\n", re.sub(r"[ \t]+", " ", side)) for side in sides)
-        self.left, self.right = left.lstrip(), right if right.strip() else ""
+        left, right = (re.sub(r"\n{3,}", "\n\n", re.sub(r"[ \t\xa0]+", " ", side)) for side in sides)
+        self.left, self.right = left.lstrip(), right.rstrip()
 
     def dressed(self, text: str) -> str:
         """With the writer's own line ends."""

@@ -41,7 +41,8 @@ def study_of(batch: Batch, name: str) -> tuple[Study, list[int | None]]:
 
 def read_features(path: Path) -> list[Judged]:
     table = read_table(path, [column.lower() for column in _FEATURES])
-    rating, log_prob, label, length = map(table.named, _FEATURES)
+    spelt = {column.replace("_", ""): column for column in table.columns}
+    rating, log_prob, label, length = (table.named(spelt.get(name.lower(), name)) for name in _FEATURES)
     texts = []
     for at, record in enumerate(table.records):
         if (by_model := _BY_MODEL.get(record.text(label).strip().lower())) is None:
@@ -61,5 +62,6 @@ def _number(place: str, column: str, text: str, least: float, most: float) -> fl
     except ValueError:
         value = math.nan
     if not (math.isfinite(value) and least <= value <= most):
-        raise InputError(f"{place} has {text!r:.40} as its {column}; give a number from {least} to {most}.")
+        bounds = [f"{word} {bound}" for word, bound in (("at least", least), ("at most", most)) if math.isfinite(bound)]
+        raise InputError(f"{place} has {text!r:.40} as its {column}; give a number, {' and '.join(bounds)}.")
     return value
