@@ -79,5 +79,7 @@ def _draw(axes: Axes, panel: Panel, colours: dict[str, str]) -> None:
             axis.set_minor_locator(ticker.NullLocator())
     if not panel.log_x and all(float(x).is_integer() for line in panel.lines for x in line.x):
         axes.xaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    elif not panel.log_x:
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
     if panel.top:
         axes.set_ylim(0, panel.top)
