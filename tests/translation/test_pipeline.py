@@ -35,6 +35,11 @@ def test_a_student_of_a_given_teacher_can_move_with_it(language, train, distille
     assert share_right(language, moved, samples=5) >= share_right(language, moved) > 0.7
 
 
+def test_an_autoregressive_model_alone_is_the_pipelines_teacher(train, distilled):
+    folder = train("--method", "autoregressive", "--steps", 360)
+    assert (folder / "model.safetensors").read_bytes() == (distilled / "teacher/model.safetensors").read_bytes()
+
+
 def test_a_teacher_of_another_vocabulary_distils_and_chooses(train, tmp_path, capsys):
     teacher = str(toys.save(toys.tiny("bart", max_position_embeddings=48), tmp_path / "bart"))
     folder = train("--teacher", teacher, "--template", "say {prompt}", "--steps", 2)

@@ -29,6 +29,8 @@ class Order:
             )
         if self.width and self.width % WIDTH_UNIT:
             raise InputError(f"--width must be a multiple of {WIDTH_UNIT}, the width of a head, not {self.width}.")
+        if self.method == AUTOREGRESSIVE and self.teacher and not self.distils:
+            raise InputError("An autoregressive model has no use for a --teacher but to distil; leave one of them out.")
         if self.template and not self.teacher:
             raise InputError("--template is for a --teacher such as T5; name one, or leave it out.")
         given = {"--aligner": self.aligner, "--no-fine-tune": not self.fine_tunes}

@@ -72,7 +72,12 @@ class Pipeline:
         fine_tunes = bool(self.kind and self.kind.is_fine_tuned() and order.fine_tunes and order.distils)
         if fine_tunes and not self.shares_vocabulary:
             host.note(f"There is no fine-tuning, since {order.teacher} has another vocabulary than the student.")
-        wanted = {TEACHER: trains_teacher, STUDENT: True, FINE_TUNED: fine_tunes and self.shares_vocabulary}
+        is_alone = not self.kind and not given  # an autoregressive model that is nobody's student
+        wanted = {
+            TEACHER: trains_teacher or is_alone,
+            STUDENT: not is_alone,
+            FINE_TUNED: fine_tunes and self.shares_vocabulary,
+        }
         self.stages = [stage for stage in wanted if wanted[stage]]
 
     def run(self, parts: Parts) -> None:
@@ -88,7 +93,14 @@ class Pipeline:
         self.shape = Shape(len(self.tokenizer), order.width or usual.width, order.layers or usual.layers)
         if TEACHER in self.stages:
             self._fit(TEACHER, self._new(None), self._examples(parts, ends=True))
-        if order.distils and (given or TEACHER in self.stages):
+        if STUDENT in self.stages:
+            self._teach(parts)
+        if self.host.is_main:
+            self._publish(self.folder / self.stages[-1])
+
+    def _teach(self, parts: Parts) -> None:
+        order = self.order
+        if order.distils:
             parts = self._distilled(parts)
         student, examples = self._new(self.kind), self._examples(parts, ends=not self.kind)
         teacher = self._teacher() if self.shares_vocabulary and self.kind else None
@@ -99,8 +111,6 @@ class Pipeline:
         self._fit(STUDENT, student, examples)
         if FINE_TUNED in self.stages:
             self._fit(FINE_TUNED, read_student(_checkpoint(self.folder / STUDENT), student.dropout), examples, teacher)
-        if self.host.is_main:
-            self._publish(self.folder / self.stages[-1])
 
     def _new(self, kind: Any) -> Transformer:
         torch.manual_seed(self.seed % 2**63)
