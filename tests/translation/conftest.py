@@ -5,7 +5,7 @@ import pytest
 
 from typica.cli import main
 
-SMALL = ["--width", "64", "--layers", "1", "--vocabulary", "500", "--batch-size", "32", "--learning-rate", "0.004"]
+SMALL = ["--width", "64", "--layers", "1", "--vocabulary-size", "500", "--batch-size", "32", "--learning-rate", "0.004"]
 
 
 class Language:

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -7,6 +8,7 @@ import toys
 import typica
 from typica import TypicaError
 from typica.cli import main
+from typica.translation.training.teachers import Given
 
 
 def share_right(language, folder, **options):
@@ -15,7 +17,7 @@ def share_right(language, folder, **options):
 
 
 def test_distillation_cures_danke_dank(language, train, distilled):
-    direct = train("--steps", 500, "--no-distill")
+    direct = train("--steps", 487, "--no-distill", "--teacher", distilled / "teacher")  # as the student, but for that
     texts = typica.translate(typica.load(direct), list(language.phrases))
     mixed = {
         f"{one.split()[0]} {other.split()[1]}" for own in language.phrases.values() for one, other in (own, own[::-1])
@@ -24,7 +26,7 @@ def test_distillation_cures_danke_dank(language, train, distilled):
     assert share_right(language, direct) < 0.8
     assert min(share_right(language, distilled / stage) for stage in ("teacher", "student", ".")) > 0.9
     with pytest.raises(TypicaError, match="no teacher"):
-        typica.translate(typica.load(direct), "please now", samples=1000)
+        typica.translate(typica.load(train("--steps", 1, "--no-distill")), "now", samples=2)
 
 
 @pytest.mark.parametrize("options", [["--copy", "uniform"], ["--aligner", "attention", "--no-fine-tune"]])
@@ -58,6 +60,21 @@ def test_a_stopped_run_goes_on_from_its_stages_to_the_same_model(train, distille
     assert capsys.readouterr().err.count("This stage is over") == 2
     assert (copy / "model.safetensors").read_bytes() == (distilled / "model.safetensors").read_bytes()
     train("--steps", 900, "--no-distill", out=copy, status=2)
+    shutil.rmtree(copy / "student")
+    train("--steps", 900, out=copy, status=2)
+    assert "lacks student; to make it again, delete fine-tuned too" in capsys.readouterr().err
+
+
+def test_a_trial_of_a_few_steps_gives_a_model(train):
+    assert typica.translate(typica.load(train("--steps", 5)), "now")
+
+
+@pytest.mark.checkpoint
+def test_t5_teaches_only_the_languages_that_were_asked_for(real):
+    model = real("google-t5/t5-small")
+    assert Given.of(model, None, Path("a.EN"), Path("a.fr.gz")).template == "translate English to French: {prompt}"
+    with pytest.raises(TypicaError, match="--template"):
+        Given.of(model, None, Path("a.en"), Path("a.es"))
 
 
 @pytest.mark.parametrize(
@@ -77,7 +94,7 @@ def test_a_mistake_is_named_before_anything_is_written(train, capsys, tmp_path, 
 
 def test_files_of_unequal_length_are_refused_with_both_counts(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "a").write_text("one\u2028still one\r\ntwo\r\nthree\r\n\r\n", "utf-8")
+    (tmp_path / "a").write_text("one\u2028still\rone\r\ntwo\r\nthree\r\n\r\n", "utf-8")
     (tmp_path / "b").write_text("eins\nzwei")
     assert main.run(["train", "translator", "a", "b", "-o", "out"]) == 2
     assert "a has 3 lines and b has 2" in capsys.readouterr().err

@@ -36,6 +36,11 @@ def test_a_line_comes_out_for_each_that_goes_in(run, distilled, caplog, stage):
     assert "line 4." in caplog.text
 
 
+def test_a_translation_that_does_not_end_is_reported(tmp_path, caplog):
+    typica.translate(typica.load(toys.save(toys.tiny("bart", max_position_embeddings=30), tmp_path)), ["", "a"])
+    assert "had not ended at its limit: line 2." in caplog.text
+
+
 @given(st.text("ab .,!\n。", max_size=200), st.integers(1, 30))
 def test_pieces_fit_and_lose_nothing(line, most):
     pieces = list(pieces_of(" ".join(line.split()), len, most))
@@ -95,6 +100,7 @@ def test_a_reference_gives_sacrebleus_figures_for_each_way_to_decode(run, distil
     [
         (".", {"strategy": "greedy"}, "takes no strategy"),
         ("teacher", {"samples": 3}, "takes no samples"),
+        ("teacher", {"template": "say {prompt}"}, "no use here"),
         (".", {"decode": "best"}, "one of argmax"),
         (".", {"decode": "argmax", "samples": 3}, "for npd"),
         (".", {"samples": 10**6}, "at most 1,000"),

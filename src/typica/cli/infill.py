@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-import sys
 import time
 from pathlib import Path
 from typing import Annotated, Literal
@@ -111,7 +110,7 @@ def infill(
 def _manuscript(text: str | None, file: Path | None) -> Manuscript:
     if file is not None and text is not None:
         raise InputError("There is both a text and a file; give one of them.")
-    if file is not None or text == "-" or (text is None and sys.stdin is not None and not sys.stdin.isatty()):
+    if file is not None or options.is_piped(text):
         return Manuscript.read(file or STANDARD_INPUT)
     if not text:
         raise InputError('There is no text; give one, as in: typica infill "She opened the door and [...] again."')

@@ -76,10 +76,14 @@ def address(url: str | None) -> str | None:
     return url and url.rstrip("/")
 
 
-def literal_text(argument: str | None, end: str = "\n") -> str:
-    """The argument, or standard input where that is piped in or asked for with a dash."""
-    if argument == "-" or (argument is None and sys.stdin is not None and not sys.stdin.isatty()):
-        return read_text(STANDARD_INPUT).removesuffix(end)
+def is_piped(argument: str | None) -> bool:
+    """Whether the text is standard input: that is piped in, or asked for with a dash."""
+    return argument == "-" or (argument is None and sys.stdin is not None and not sys.stdin.isatty())
+
+
+def literal_text(argument: str | None) -> str:
+    if is_piped(argument):
+        return read_text(STANDARD_INPUT).removesuffix("\n")
     if argument and "." in argument and os.path.isfile(argument):  # noqa: PTH113 (Path raises for a long text)
         notes.print(f"Taking the words {argument!r} as they stand; to read that file, use -f.", style="yellow")
     return argument or ""

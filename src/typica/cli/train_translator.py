@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -64,7 +64,10 @@ def translator(
         Option(metavar="N", min=1, max=24, help="On each side.", show_default=str(LAYERS), rich_help_panel=_SIZE),
     ] = None,
     vocabulary: Annotated[
-        int | None, Option(metavar="N", min=300, max=100_000, show_default=str(VOCABULARY), rich_help_panel=_SIZE)
+        int | None,
+        Option(
+            "--vocabulary-size", metavar="N", min=300, max=100_000, show_default=str(VOCABULARY), rich_help_panel=_SIZE
+        ),
     ] = None,
     batch_size: BatchSize = None,
     learning_rate: LearningRate = None,
@@ -82,7 +85,6 @@ def translator(
     bitext, held = read_bitext(source, target), validation and read_bitext(*validation)
     parts = (bitext.pairs, held.pairs) if held else held_out(bitext, seed)
     accelerator = training.begin(device, seed)
-    from typica.evaluation.setup import identity
     from typica.translation.training.pipeline import Pipeline
     from typica.translation.training.recipe import TranslatorRecipe as Usual
     from typica.translation.training.teachers import Given
@@ -98,7 +100,9 @@ def translator(
     pipeline = Pipeline(order, given, out, seed, host)
     settings: dict[str, Any] = {"command": "train translator", "data": bitext.identity()}
     settings |= {"validation": held and held.identity()}
-    settings |= asdict(order) | {"variant": " ".join(variant.values()), "teacher": given and identity(given.model)}
+    settings |= {"method": order.method, "teacher": given and given.identity(), "template": given and given.template}
+    settings |= {"distillation": order.distils, "fine-tuning": order.fine_tunes, "aligner": aligner or "ibm"}
+    settings |= {**pipeline.variant, "width": width, "layers": layers, "vocabulary size": vocabulary}
     settings |= {"batch size": plan.batch_size, "learning rate": plan.learning_rate, "seed": seed}
     with claim(out if host.is_main else None, settings):
         accelerator.wait_for_everyone()

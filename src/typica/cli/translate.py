@@ -11,8 +11,8 @@ from typer import Argument, Option
 from typica.cli import options
 from typica.cli.output import Output, notes, refuse_to_overwrite
 from typica.cli.progress import forecasting
-from typica.corpus.bitext import lines_of, side_by_side
-from typica.corpus.files import name_of, read_text
+from typica.corpus.bitext import lines_of, read_lines, side_by_side
+from typica.corpus.files import STANDARD_INPUT, name_of
 from typica.corpus.tables import JSON
 from typica.errors import InputError
 from typica.reports.cells import printable
@@ -75,11 +75,15 @@ def translate(
     """Translate a line at a time, or measure translators against a reference."""
     if file is not None and text is not None:
         raise InputError("There is both a text and a file; give one of them.")
-    lines = lines_of(read_text(file) if file else options.literal_text(text, end=""))
+    lines = (
+        read_lines(file or STANDARD_INPUT) if file or options.is_piped(text) else lines_of(options.literal_text(text))
+    )
     if not lines and file is None:
         raise InputError('There is no text; give one, as in: typica translate "A dog runs."')
     inputs, name = [path for path in (file, reference) if path], name_of(file) if file else "The text"
-    pairs = side_by_side(lines, lines_of(read_text(reference)), name, name_of(reference)) if reference else []
+    pairs = side_by_side(lines, read_lines(reference), name, name_of(reference)) if reference else []
+    if halves := sum(any(pair) and not all(pair) for pair in pairs):
+        notes.print(f"Left out {halves:,} lines that are empty in only one of the two.", style="yellow")
     if reference and (trace or not (pairs := [pair for pair in pairs if all(pair)])):
         raise InputError("--reference measures lines that have text in both files, and shows no --trace.")
     if plot and (not reference or plot.suffix.lower() != ".svg"):
@@ -89,11 +93,13 @@ def translate(
     output, as_json = Output(out, inputs), as_json or (out is not None and out.suffix.lower() in JSON)
     with notes.status("Starting"):
         from typica.loading import load
+        from typica.translation.translator import refuse_unused
 
     loaded = [load(own, device=device, precision=precision) for own in dict.fromkeys(models or [DEFAULT_TRANSLATOR])]
     judge = load(teacher, device=device, precision=precision) if teacher else None
     asked: dict[str, list[Any]] = {"strategy": strategies or [], "decode": decode or [], "samples": samples or []}
     translators = dict(_translators(loaded, asked, judge, template, seed))
+    refuse_unused(translators.values())
     with output.closing():
         if reference:
             _measure(translators, pairs, batch_size, plot, output, as_json)
@@ -121,35 +127,28 @@ def _translators(
             settings = others + [{"samples": count} for count in own["samples"]]
         for setting in settings:
             words = [str(value) if isinstance(value, str) else f"{value} {name}" for name, value in setting.items()]
-            judge = teacher if "samples" in takes(model) or "samples" not in taken else None
-            strategy = setting.pop("strategy", None)
-            yield (
-                ", ".join([model.name, *words]),
-                Translator(model, strategy, Options(**setting), judge, template, seed),
-            )
+            strategy, name = setting.pop("strategy", None), ", ".join([model.name, *words])
+            yield name, Translator(model, strategy, Options(**setting), teacher, template, seed)
 
 
 def _write(
     translator: "Translator", lines: list[str], batch_size: int, trace: bool, output: Output, as_json: bool
 ) -> None:
     from typica.translation import traces
-    from typica.translation.translate import report_long
+    from typica.translation.translate import reporting
     from typica.translation.translator import text_of
 
     if trace and not translator.parallel:
         raise InputError(f"{translator.model.name} writes a token at a time, so it has no trace; leave --trace out.")
-    long = []
     output.write("")
     with forecasting("Translating") as progress:
-        for number, pieces in enumerate(translator.lines(lines, batch_size), 1):
+        for number, pieces in enumerate(reporting(translator, translator.lines(lines, batch_size)), 1):
             shown = [traces.traced(translator.model.codec, piece) for piece in pieces if trace]
             record = {"source": lines[number - 1], "text": text_of(pieces)} | ({"trace": shown} if trace else {})
             output.write((json.dumps(record) if as_json else text_of(pieces)) + "\n")
             for line in (line for own in shown if not as_json for line in traces.as_lines(own)):
                 notes.print(printable(line), style="dim")
-            long += [number] * (len(pieces) > 1)
             progress(number, len(lines))
-    report_long(long, translator)
 
 
 def _measure(
@@ -173,6 +172,7 @@ def _measure(
             "BLEU has its 95 % interval.",
             f"Repeats are words that equal the one before; the reference has {100 * repeats:.1f} %.",
             f"Times are for a sentence, alone on the first {min(len(pairs), translations.TIMED_ALONE)}.",
+            "With samples, a batch holds at most 256 of them.",
             f"Speed is against the first row. {rows[0]['signature']}",
         ]
         output.show(GridView(f"{len(pairs):,} sentences", translations.grid(rows), legend, []))

@@ -5,7 +5,7 @@ import random
 from pathlib import Path
 from typing import NamedTuple
 
-from typica.corpus.files import name_of, read_text
+from typica.corpus.files import decoded, name_of, read_bytes
 from typica.errors import InputError
 
 MOST_PAIRS = 2_000_000
@@ -24,8 +24,13 @@ class Bitext(NamedTuple):
 
 
 def lines_of(text: str) -> list[str]:
-    """Only a line feed ends a line, as for `wc -l`: other separators occur inside sentences."""
-    return text.removesuffix("\n").split("\n") if text else []
+    """Only a line feed ends a line, if the text has one, as for `wc -l`: other separators occur inside sentences."""
+    end = "\n" if "\n" in text else "\r"
+    return [line.removesuffix("\r") for line in text.removesuffix(end).split(end)] if text else []
+
+
+def read_lines(path: Path) -> list[str]:
+    return lines_of(decoded(read_bytes(path), path)[0])
 
 
 def side_by_side(first: list[str], second: list[str], first_name: str, second_name: str) -> list[Pair]:
@@ -41,7 +46,7 @@ def side_by_side(first: list[str], second: list[str], first_name: str, second_na
 
 def read_bitext(source: Path, target: Path) -> Bitext:
     names = name_of(source), name_of(target)
-    lines = side_by_side(lines_of(read_text(source)), lines_of(read_text(target)), *names)
+    lines = side_by_side(read_lines(source), read_lines(target), *names)
     pairs, halves = [pair for pair in lines if all(pair)], sum(any(pair) and not all(pair) for pair in lines)
     if not 0 < len(pairs) <= MOST_PAIRS:
         raise InputError(f"{' and '.join(names)} give {len(pairs):,} pairs; give 1 to {MOST_PAIRS:,}.")

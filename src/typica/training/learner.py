@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from datetime import timedelta
 from typing import Any
 
 import torch
@@ -34,14 +35,16 @@ class _Objective(nn.Module):
 def join_processes(device: str) -> Any:
     """An `accelerate.Accelerator`, which finds the other processes where a launcher started some."""
     try:
-        from accelerate import Accelerator, DistributedDataParallelKwargs
+        from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
     except ImportError as error:
         raise ModelError("Training needs the train extra; run 'pip install accelerate'.") from error
     place = choose_device(device)
     if place.index is not None and place.type != "cpu":
         torch.accelerator.set_device_index(place.index)
     sharing = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
-    return Accelerator(cpu=place.type == "cpu", mixed_precision="no", kwargs_handlers=[sharing])
+    # The others wait while the main process distils.
+    waiting = InitProcessGroupKwargs(backend=None, timeout=timedelta(days=7))
+    return Accelerator(cpu=place.type == "cpu", mixed_precision="no", kwargs_handlers=[sharing, waiting])
 
 
 class Learner:

@@ -16,6 +16,7 @@ from typica.translation.blocks import WINDOW, Shape, linear
 from typica.translation.layout import Encoded, Ints, Layout
 from typica.translation.transformer import Transformer
 
+_LOGITS_AT_ONCE = 512  # tokens
 _MOST_DIFFERENCE = 40  # tokens, between the lengths of a sentence and its translation
 
 
@@ -48,8 +49,11 @@ class Parallel(Transformer):
     def check(self, options: Options) -> None:
         """Refuse options that make no sense together."""
 
-    @property
-    def needs_alignment(self) -> bool:
+    def asks_teacher(self, options: Options) -> bool:
+        return False
+
+    @classmethod
+    def aligns(cls, variant: Mapping[str, str]) -> bool:
         """If so, an example's `given` has the source token of each target token."""
         return False
 
@@ -61,8 +65,9 @@ class Parallel(Transformer):
         return cls.fine_tuning_loss is not Parallel.fine_tuning_loss
 
     def likeliest(self, states: Tensor) -> Ints:
-        logits = self.logits(states).detach()
-        return np.asarray(logits.numpy().argmax(1) if logits.is_cpu else logits.argmax(1).cpu())  # NumPy's is faster
+        chunks = (self.logits(part).detach() for part in states.split(_LOGITS_AT_ONCE))
+        # NumPy's argmax is the faster.
+        return np.concatenate([own.numpy().argmax(1) if own.is_cpu else own.argmax(1).cpu().numpy() for own in chunks])
 
 
 class LengthHead(nn.Module):

@@ -1,17 +1,19 @@
 """A model with one way to decode, checked in full."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import torch
 
 from typica.corpus.pairs import check_template, templated
+from typica.decoding.arguments import fitting_context
 from typica.decoding.generation import generate
 from typica.decoding.scoring import read_passages
 from typica.errors import InputError, ModelError, whole_number
 from typica.models.model import Model, is_infiller, require_model
-from typica.sampling.noise import key_of
+from typica.sampling.noise import key_of, settle_seed
 from typica.strategy import parse
 from typica.translation.network import ParallelNetwork
 from typica.translation.parallel import Candidate, Options
@@ -32,6 +34,7 @@ class Piece(NamedTuple):
     text: str
     tokens: Sequence[int] = ()
     trace: dict[str, Any] | None = None
+    is_cut: bool = False  # at the most tokens that the model may write
 
 
 def text_of(pieces: Sequence[Piece]) -> str:
@@ -51,34 +54,25 @@ class Translator:
         options: Options = Options(),  # noqa: B008 (it is frozen)
         teacher: Model | None = None,
         template: str | None = None,
-        seed: int = 0,
+        seed: int | None = 0,
     ) -> None:
-        self.model, self.options, self.teacher, self.seed = (
-            _encoding(model),
-            options,
-            teacher,
-            whole_number("seed", seed),
-        )
-        given = {name: own for name, own in {"strategy": strategy, **asdict(options)}.items() if own is not None}
-        if other := next((name for name in given if name not in takes(model)), None):
-            raise InputError(f"{model.name} takes no {other}, only {' and '.join(takes(model))}; leave it out.")
-        for name, value in given.items():
-            if name not in _NAMED and whole_number(name, value, least=1) > MOST_CANDIDATES:
-                raise InputError(f"{name} must be at most {MOST_CANDIDATES:,}, not {value:,}.")
+        self.model, self.options, self.seed = _encoding(model), options, settle_seed(seed)
+        _check(model, {"strategy": strategy, **asdict(options)})
         check_template(template)
+        self.strategy, self.teacher = str(parse(strategy or DEFAULT_STRATEGY)), None
         self.parallel = model.network if isinstance(model.network, ParallelNetwork) else None
-        if self.parallel:
-            self.parallel.module.check(options)
-        if teacher and (not self.parallel or isinstance(_encoding(teacher).network, ParallelNetwork)):
-            raise ModelError("A teacher is an autoregressive model, which chooses among a parallel one's samples.")
-        if (
-            self.parallel
-            and not teacher
-            and ((options.samples or 1) > 1 or (options.decode == "npd" and not options.samples))
-        ):
-            self.teacher, template = self.parallel.teacher, template or model.card["teacher"].get("template")
-        self.strategy, self.template = str(parse(strategy or DEFAULT_STRATEGY)), template
-        self.longest = model.card.get("longest") or min(_LONGEST, model.window // 3)
+        usual = None
+        if self.parallel and self.parallel.module.asks_teacher(options):
+            self.teacher = _encoding(teacher or self.parallel.teacher)
+            usual = None if teacher else model.card["teacher"].get("template")
+            if isinstance(self.teacher.network, ParallelNetwork):
+                raise ModelError(f"{self.teacher.name} is a parallel model, and a teacher is autoregressive.")
+        reader = self.teacher or model
+        own = None if reader.card.get("kind") == "translator" else template
+        self.template = own or usual or next((prefix + "{prompt}" for prefix in reader.prefixes.values()), None)
+        self.unused = {"teacher": teacher and not self.teacher, "template": template and not own}
+        self.longest = model.card.get("longest_source") or min(_LONGEST, model.window // 3)
+        self.most_written = min(2 * max(self.longest, model.card.get("longest_target", 0)), model.window - 1)
 
     def lines(self, lines: Sequence[str], batch_size: int = BATCH_SIZE) -> Iterator[list[Piece]]:
         """Each line's pieces, in order: none for an empty one, and several for one that is too long."""
@@ -88,9 +82,8 @@ class Translator:
                 f"Line {long:,} has more than {MOST_CHARACTERS:,} characters; put a sentence on each line."
             )
         for start in range(0, len(lines), stride):
-            cut = [
-                [*pieces_of(" ".join(own.split()), self._size, self.longest)] for own in lines[start : start + stride]
-            ]
+            plain = (normalize("NFC", " ".join(own.split())) for own in lines[start : start + stride])
+            cut = [[*pieces_of(own, self._size, self.longest)] for own in plain]
             waiting, done = sorted(dict.fromkeys(piece for own in cut for piece in own), key=len), dict[str, Piece]()
             size = min(batch_size, max(_CANDIDATES_AT_ONCE // (self.options.samples or 1), 1))
             for first in range(0, len(waiting), size):
@@ -104,10 +97,13 @@ class Translator:
         return most if most <= self.longest else len(self.model.codec.plain_tokens(text))
 
     def _in_turn(self, sentences: list[str]) -> list[Piece]:
-        prompts = [templated(self.template or usual_template(self.model), sentence) for sentence in sentences]
-        most = min(2 * self.longest, self.model.window - 1)
-        results = generate(self.model, prompts, self.strategy, max_new_tokens=most, seed=self.seed)
-        return [Piece(sentence, own.text, own.token_ids) for sentence, own in zip(sentences, results, strict=True)]
+        prompts = [templated(self.template, sentence) for sentence in sentences]
+        most = self.most_written
+        results = generate(self.model, prompts, self.strategy, min_new_tokens=1, max_new_tokens=most, seed=self.seed)
+        return [
+            Piece(sentence, own.text, own.token_ids, None, own.finish_reason == "length")
+            for sentence, own in zip(sentences, results, strict=True)
+        ]
 
     @torch.inference_mode()
     def _at_once(self, sentences: list[str]) -> list[Piece]:
@@ -120,24 +116,41 @@ class Translator:
 
     def _best(self, sentence: str, candidates: list[Candidate]) -> Piece:
         """By the teacher's mean log-probability a token."""
+        most = self.model.window
         distinct = {tuple(own.tokens): own for own in reversed(candidates)}.values()
-        pieces = [Piece(sentence, self.model.codec.decode(own.tokens).strip(), *own) for own in distinct][::-1]
+        pieces = [
+            Piece(sentence, self.model.codec.decode(own.tokens).strip(), own.tokens, own.trace, len(own.tokens) == most)
+            for own in distinct
+        ][::-1]
         if len(pieces) == 1:
             return pieces[0]
         teacher = self.teacher
         assert teacher
-        prompt = templated(self.template or usual_template(teacher), sentence)
-        context = teacher.codec.context(prompt, chat=False)._replace(memo={})
+        prompt = templated(self.template, sentence)
+        context = fitting_context(teacher, prompt, "A sentence", chat=False)._replace(memo={})
         texts = [teacher.codec.continuation(prompt, own.text, context, chat=False)[: teacher.window] for own in pieces]
         costs = [scored.perplexity for scored, _ in read_passages(teacher, [(context, tokens) for tokens in texts])]
         return pieces[costs.index(min(costs))]
 
 
-def usual_template(model: Model, languages: tuple[str, str] | None = None) -> str | None:
-    """T5 is told its task in words: those for these languages, or else for its first pair."""
-    named = model.prefixes.get("translation_{}_to_{}".format(*languages)) if languages else None
-    prefix = named or next(iter(model.prefixes.values()), None)
-    return prefix and prefix + "{prompt}"
+def refuse_unused(translators: Iterable[Translator]) -> None:
+    uses = {
+        "teacher": "chooses among a parallel model's samples",
+        "template": "is for a model that Typica didn't train",
+    }
+    listed = list(translators)
+    if name := next((name for name in uses if all(own.unused[name] for own in listed)), None):
+        raise InputError(f"A {name} {uses[name]}, and has no use here; leave it out.")
+
+
+def _check(model: Model, options: dict[str, Any]) -> None:
+    for name, value in options.items():
+        if value is not None and name not in takes(model):
+            raise InputError(f"{model.name} takes no {name}, only {' and '.join(takes(model))}; leave it out.")
+        if value is not None and name not in _NAMED and whole_number(name, value, least=1) > MOST_CANDIDATES:
+            raise InputError(f"{name} must be at most {MOST_CANDIDATES:,}, not {value:,}.")
+    if isinstance(model.network, ParallelNetwork):
+        model.network.module.check(Options(**{name: own for name, own in options.items() if name != "strategy"}))
 
 
 def _encoding(model: Model) -> Model:

@@ -43,9 +43,9 @@ class Method(Parallel):
         self.planner = LengthHead(shape.width) if self.is_uniform else linear(shape.width, FERTILITIES, 0.1)
         self.decoder = Stack(shape, "others", reads_source=True, positional=True)
 
-    @property
-    def needs_alignment(self) -> bool:
-        return not self.is_uniform
+    @classmethod
+    def aligns(cls, variant: Mapping[str, str]) -> bool:
+        return variant["copy"] == "fertility"
 
     def check(self, options: Options) -> None:
         if options.decode not in (None, *_DECODINGS):
@@ -53,12 +53,15 @@ class Method(Parallel):
         if options.samples and options.decode not in (None, "npd"):
             raise InputError(f"Samples are for npd, not {options.decode}; leave one of them out.")
 
+    def asks_teacher(self, options: Options) -> bool:
+        return _samples(options) > 1
+
     def translate(self, source: Encoded, options: Options, keys: Sequence[int]) -> list[list[Candidate]]:
         owners, copies = [], []
         for owner, (chances, key) in enumerate(zip(self._outlook(source).chances, keys, strict=True)):
             plans = [_average(chances) if options.decode == "average" else chances.argmax(1)]
-            if options.samples or options.decode == "npd":
-                draws = np.random.default_rng(key).random(((options.samples or DEFAULT_SAMPLES) - 1, len(chances)))
+            if self.asks_teacher(options):
+                draws = np.random.default_rng(key).random((_samples(options) - 1, len(chances)))
                 plans = [*{plan.tobytes(): plan for plan in [*plans, *_drawn(chances, draws)]}.values()]
             owners += [owner] * len(plans)
             copies += [self._copies(source, owner, plan, chances) for plan in plans]
@@ -124,6 +127,10 @@ class Method(Parallel):
         copied = layout.tensor(np.concatenate(copies) + starts[layout.sentences])
         inputs = (self.embedded(source.ids) + self.encoder.placed(source.layout)).index_select(0, copied)
         return self.decoder(inputs, layout, source, owners), layout
+
+
+def _samples(options: Options) -> int:
+    return options.samples or (DEFAULT_SAMPLES if options.decode == "npd" else 1)
 
 
 def _average(chances: Floats) -> Ints:

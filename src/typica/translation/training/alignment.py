@@ -1,6 +1,7 @@
 """IBM Model 2 with a prior for the diagonal (Dyer et al.'s), on subwords and with no null word."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from typica.translation.layout import Ints, Layout
 
 _ROUNDS, _TENSION = 5, 4.0
 _SPARSITY = 0.01  # a Dirichlet prior, without which a rare word collects the tokens around it
-_PAIRS_AT_ONCE = 5000
+_LINKS_AT_ONCE = 2_000_000
 
 Sentences = Sequence[Sequence[int]]
 
@@ -28,9 +29,11 @@ class _Links(NamedTuple):
 def align(sources: Sentences, targets: Sentences, vocab: int) -> list[Ints]:
     """For each target token, the place of its source token."""
 
+    sizes = np.cumsum([len(source) * len(target) for source, target in zip(sources, targets, strict=True)])
+    edges = [0, *np.flatnonzero(np.diff(sizes // _LINKS_AT_ONCE)) + 1, len(sources)]
+
     def chunks() -> Iterator[_Links]:
-        for start in range(0, len(sources), _PAIRS_AT_ONCE):
-            yield _links(sources[start : start + _PAIRS_AT_ONCE], targets[start : start + _PAIRS_AT_ONCE], vocab)
+        return (_links(sources[start:end], targets[start:end], vocab) for start, end in pairwise(edges))
 
     keys = np.empty(0, np.int64)
     for links in chunks():

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol
@@ -30,6 +30,7 @@ from typica.translation.transformer import END, Transformer, shape_of
 from typica.translation.translator import Translator
 
 TEACHER, STUDENT, FINE_TUNED = "teacher", "student", "fine-tuned"
+_DISTILLED, _ALIGNED = "distilled.jsonl", "alignments.json"
 _SHARES = {TEACHER: 4, STUDENT: 5.4, FINE_TUNED: 0.6}  # of the budget
 _FINE_TUNING_RATE = 0.15  # of the usual one
 _ATTENDED_AT_ONCE = 128
@@ -65,10 +66,12 @@ class Pipeline:
         self.variant = {name: choices[0] for name, choices in variants.items()} | order.variant
         trains_teacher = bool(self.kind and not given and order.distils)
         self.shares_vocabulary = trains_teacher or bool(given and given.folder)
+        if order.aligner and not (self.kind and self.kind.aligns(self.variant)):
+            raise InputError("This model needs no alignment; leave --aligner out.")
         if order.aligner == "attention" and not self.shares_vocabulary:
             raise InputError("--aligner attention needs a teacher that 'typica train translator' made; name one.")
         if order.vocabulary and given and given.folder:
-            raise InputError(f"The student takes the vocabulary of {given.name}; leave --vocabulary out.")
+            raise InputError(f"The student takes the vocabulary of {given.name}; leave --vocabulary-size out.")
         fine_tunes = bool(self.kind and self.kind.is_fine_tuned() and order.fine_tunes and order.distils)
         if fine_tunes and not self.shares_vocabulary:
             host.note(f"There is no fine-tuning, since {order.teacher} has another vocabulary than the student.")
@@ -82,6 +85,7 @@ class Pipeline:
 
     def run(self, parts: Parts) -> None:
         order, given, home = self.order, self.given, self.folder / TEACHER
+        self._refuse_orphans()
         with self.host.alone("Learning subwords"):
             if given and given.folder and self.host.is_main:
                 _copy_model(given.folder, home)
@@ -91,6 +95,7 @@ class Pipeline:
                 texts, usual = (text for pair in parts[0] for text in pair), Shape(0, WIDTH, LAYERS)
                 self.tokenizer = vocabulary.learnt(texts, order.vocabulary or VOCABULARY, self.folder / "subwords.json")
         self.shape = Shape(len(self.tokenizer), order.width or usual.width, order.layers or usual.layers)
+        parts = [*map(self._fitting, parts)]
         if TEACHER in self.stages:
             self._fit(TEACHER, self._new(None), self._examples(parts, ends=True))
         if STUDENT in self.stages:
@@ -98,15 +103,25 @@ class Pipeline:
         if self.host.is_main:
             self._publish(self.folder / self.stages[-1])
 
+    def _refuse_orphans(self) -> None:
+        """What was made from a result that has been deleted would pass for the new one's."""
+        distils = STUDENT in self.stages and self.order.distils
+        chain = [own for own in (TEACHER, _DISTILLED, _ALIGNED, STUDENT, FINE_TUNED) if own in self.stages or distils]
+        kept = [own for own in chain if (self.folder / own).exists()]
+        for place, earlier in enumerate(chain):
+            later = [own for own in chain[place + 1 :] if own in kept]
+            if later and earlier not in kept and earlier in (*self.stages, _DISTILLED):
+                raise InputError(f"{self.folder} lacks {earlier}; to make it again, delete {' and '.join(later)} too.")
+
     def _teach(self, parts: Parts) -> None:
         order = self.order
         if order.distils:
-            parts = self._distilled(parts)
+            parts = [*map(self._fitting, self._distilled(parts))]
         student, examples = self._new(self.kind), self._examples(parts, ends=not self.kind)
-        teacher = self._teacher() if self.shares_vocabulary and self.kind else None
+        teacher = self._teacher() if self.shares_vocabulary else None
         if teacher:
             student.start_from(teacher)
-        if getattr(student, "needs_alignment", False):
+        if self.kind and self.kind.aligns(self.variant):
             examples = self._aligned(examples, teacher if order.aligner == "attention" else None)
         self._fit(STUDENT, student, examples)
         if FINE_TUNED in self.stages:
@@ -134,17 +149,22 @@ class Pipeline:
         share = _SHARES[stage] / sum(_SHARES[own] for own in self.stages)
         self.host.fit(stage, recipe, share, _FINE_TUNING_RATE if teacher else 1)
 
+    def _encoded(self, pairs: list[Pair]) -> Iterator[tuple[list[int], ...]]:
+        return zip(*(vocabulary.encoded(self.tokenizer, list(side)) for side in zip(*pairs, strict=True)), strict=True)
+
+    def _fitting(self, pairs: list[Pair]) -> list[Pair]:
+        sized = zip(pairs, self._encoded(pairs), strict=True)
+        fitting = [pair for pair, sides in sized if all(0 < len(ids) < WINDOW for ids in sides)]
+        if not fitting:
+            raise InputError(f"No pair has 1 to {WINDOW - 1} tokens on both sides; check the lines, and any teacher.")
+        if len(fitting) < len(pairs):
+            self.host.note(f"Left out {len(pairs) - len(fitting):,} pairs with no tokens, or over {WINDOW - 1}.")
+        return fitting
+
     def _examples(self, parts: Parts, *, ends: bool) -> Examples:
-        made = []
-        for pairs in parts:
-            sources, targets = (vocabulary.encoded(self.tokenizer, list(side)) for side in zip(*pairs, strict=True))
-            fitting = [own for own in zip(sources, targets, strict=True) if all(0 < len(ids) < WINDOW for ids in own)]
-            if not fitting:
-                raise InputError(f"No pair has 1 to {WINDOW - 1} tokens on both sides; put a sentence on each line.")
-            if len(fitting) < len(pairs):
-                self.host.note(f"Left out {len(pairs) - len(fitting):,} pairs with no tokens, or over {WINDOW - 1}.")
-            made.append([Example([*source, END], [], [*target, *[END] * ends]) for source, target in fitting])
-        return made
+        return [
+            [Example([*one, END], [], [*other, *[END] * ends]) for one, other in self._encoded(own)] for own in parts
+        ]
 
     def _distilled(self, parts: Parts) -> Parts:
         def teacher() -> Translator:
@@ -154,7 +174,7 @@ class Pipeline:
 
         with self.host.alone("Distilling") as progress:
             sources = [source for pairs in parts for source, _ in pairs]
-            texts = distilled(teacher, sources, self.folder / "distilled.jsonl", progress)
+            texts = distilled(teacher, sources, self.folder / _DISTILLED, progress)
         return [[(source, texts[source]) for source, _ in pairs] for pairs in parts]
 
     def _aligned(self, examples: Examples, teacher: Autoregressive | None) -> Examples:
@@ -166,7 +186,7 @@ class Pipeline:
             return [own.tolist() for batch in batches for own in teacher.attended(sources[batch], targets[batch])]
 
         with self.host.alone("Aligning"):
-            found = iter(remembered(self.folder / "alignments.json", compute))
+            found = iter(remembered(self.folder / _ALIGNED, compute))
         return [[example._replace(given=next(found)) for example in part] for part in examples]
 
     def _publish(self, last: Path) -> None:

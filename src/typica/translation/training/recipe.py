@@ -42,5 +42,10 @@ class TranslatorRecipe(Recipe):
         return loss
 
     def card(self) -> dict[str, Any]:
-        longest = np.percentile([len(example.source) for example in self.examples], _COVERED, method="higher")
-        return self.about | {"longest": int(np.clip(longest, _SHORTEST_LIMIT, WINDOW - 1))}
+        def usual(lengths: list[int]) -> int:
+            return int(np.clip(np.percentile(lengths, _COVERED, method="higher"), _SHORTEST_LIMIT, WINDOW - 1))
+
+        return self.about | {
+            "longest_source": usual([len(example.source) for example in self.examples]),
+            "longest_target": usual([len(example.target) for example in self.examples]),
+        }
