@@ -48,6 +48,10 @@ def translator(
     no_fine_tune: Annotated[
         bool, Option("--no-fine-tune", help="Leave out the last stage, against the teacher.", rich_help_panel=_PARALLEL)
     ] = False,
+    born_again: Annotated[
+        int,
+        Option(metavar="N", min=0, max=20, help="Retrain the teacher on its own texts.", rich_help_panel=_PARALLEL),
+    ] = 0,
     aligner: Annotated[
         Literal["ibm", "attention"] | None,
         Option(metavar="NAME", help="Fertilities from ibm, or the teacher's attention.", rich_help_panel=_PARALLEL),
@@ -77,8 +81,9 @@ def translator(
 ) -> None:
     """Train a translator from two files of sentences: subwords, teacher, distillation, alignment and student."""
     variant: dict[str, str] = {"copy": copy} if copy else {}
+    sizes = width, layers, vocabulary
     order = Order(
-        method.lower(), teacher, template, not no_distill, not no_fine_tune, aligner, variant, width, layers, vocabulary
+        method.lower(), teacher, template, not no_distill, not no_fine_tune, aligner, variant, *sizes, born_again
     )
     seconds = options.seconds(DEFAULT_BUDGET if budget is None and steps is None else budget)
     refuse_unusable(out)
@@ -102,6 +107,7 @@ def translator(
     settings |= {"validation": held and held.identity()}
     settings |= {"method": order.method, "teacher": given and given.identity(), "template": given and given.template}
     settings |= {"distillation": order.distils, "fine-tuning": order.fine_tunes, "aligner": aligner or "ibm"}
+    settings |= {"born-again rounds": born_again or None}
     settings |= {**pipeline.variant, "width": width, "layers": layers, "vocabulary size": vocabulary}
     settings |= {"batch size": plan.batch_size, "learning rate": plan.learning_rate, "seed": seed}
     with claim(out if host.is_main else None, settings):
@@ -130,8 +136,11 @@ class _Host:
         settings = {"command": f"train translator ({stage})"}
         course = training.watched(recipe, plan, self.accelerator, self.out / stage, settings, is_a_stage=True)
         self.accelerator.wait_for_everyone()
+        self.report(f"{stage.capitalize()}: {training.outcome(course, should_fall=rate == 1)}")
+
+    def report(self, text: str) -> None:
         if self.is_main:
-            Output(None, ()).write(f"{stage.capitalize()}: {training.outcome(course, should_fall=rate == 1)}\n")
+            Output(None, ()).write(text + "\n")
 
     @contextmanager
     def alone(self, doing: str) -> Iterator[Callable[[float, float], None]]:

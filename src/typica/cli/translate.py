@@ -52,6 +52,23 @@ def translate(
         list[int] | None,
         Option(metavar="N", min=1, help="For npd, which it implies.", show_default="10", rich_help_panel=_DECODING),
     ] = None,
+    passes: Annotated[
+        list[int] | None,
+        Option(metavar="N", min=1, help="Of mask-predict or refine.", show_default="10", rich_help_panel=_DECODING),
+    ] = None,
+    lengths: Annotated[
+        list[int] | None,
+        Option(metavar="K", min=1, help="For mask-predict to try.", show_default="5", rich_help_panel=_DECODING),
+    ] = None,
+    policy: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="What to mask again: least-confident, lowest-entropy, highest-entropy, left-to-right or uniform.",
+            show_default="mask-predict",
+            rich_help_panel=_DECODING,
+        ),
+    ] = None,
     teacher: Annotated[
         str | None, Option(metavar="NAME", help="Chooses in npd.", show_default="the model's own")
     ] = None,
@@ -97,7 +114,8 @@ def translate(
 
     loaded = [load(own, device=device, precision=precision) for own in dict.fromkeys(models or [DEFAULT_TRANSLATOR])]
     judge = load(teacher, device=device, precision=precision) if teacher else None
-    asked: dict[str, list[Any]] = {"strategy": strategies or [], "decode": decode or [], "samples": samples or []}
+    asked: dict[str, list[Any] | None] = {"strategy": strategies, "decode": decode, "samples": samples}
+    asked |= {"policy": policy, "lengths": lengths, "passes": passes}
     translators = dict(_translators(loaded, asked, judge, template, seed))
     refuse_unused(translators.values())
     with output.closing():
@@ -112,7 +130,7 @@ def translate(
 
 
 def _translators(
-    models: list["Model"], asked: dict[str, list[Any]], teacher: "Model | None", template: str | None, seed: int
+    models: list["Model"], asked: dict[str, list[Any] | None], teacher: "Model | None", template: str | None, seed: int
 ) -> Iterator[tuple[str, "Translator"]]:
     """Each model with every setting that it takes. An option that none takes goes to all, and is refused."""
     from typica.translation.parallel import Options
@@ -126,9 +144,14 @@ def _translators(
             others = [{"decode": name} for name in own["decode"] if name != "npd"]
             settings = others + [{"samples": count} for count in own["samples"]]
         for setting in settings:
-            words = [str(value) if isinstance(value, str) else f"{value} {name}" for name, value in setting.items()]
+            words = [*map(_in_words, setting, setting.values())]
             strategy, name = setting.pop("strategy", None), ", ".join([model.name, *words])
             yield name, Translator(model, strategy, Options(**setting), teacher, template, seed)
+
+
+def _in_words(option: str, value: str | int) -> str:
+    singular = "pass" if option == "passes" else option.removesuffix("s")
+    return value if isinstance(value, str) else f"{value} {singular if value == 1 else option}"
 
 
 def _write(
@@ -172,7 +195,7 @@ def _measure(
             "BLEU has its 95 % interval.",
             f"Repeats are words that equal the one before; the reference has {100 * repeats:.1f} %.",
             f"Times are for a sentence, alone on the first {min(len(pairs), translations.TIMED_ALONE)}.",
-            "With samples, a batch holds at most 256 of them.",
+            "With samples or lengths, a batch holds at most 256 of them.",
             f"Speed is against the first row. {rows[0]['signature']}",
         ]
         output.show(GridView(f"{len(pairs):,} sentences", translations.grid(rows), legend, []))

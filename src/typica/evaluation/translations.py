@@ -45,7 +45,7 @@ def measured(
             texts[name] += written * is_batched
             progress(done := done + len(lines), len(translators) * (len(alone) + len(sources)))
     return [
-        {"name": name, **quality(texts[name], references)}
+        {"name": name, "model": translators[name].model.name, **quality(texts[name], references)}
         | {"ms_alone": 1000 * own[0] / len(alone), "ms_batched": 1000 * own[1] / len(sources), "batch_size": batch_size}
         for name, own in seconds.items()
     ]
@@ -91,7 +91,11 @@ def grid(rows: list[Row]) -> list[list[str]]:
 
 def trade_off(rows: list[Row]) -> Chart:
     def panel(title: str, key: str) -> Panel:
-        lines = [Line(row["name"], [row[key]], [row["bleu"]], dots=True) for row in rows]
+        lines = []
+        for model in dict.fromkeys(row["model"] for row in rows):
+            own = [row for row in rows if row["model"] == model]
+            notes = [row["name"].removeprefix(model).removeprefix(", ") for row in own]
+            lines.append(Line(model, [row[key] for row in own], [row["bleu"] for row in own], dots=True, notes=notes))
         return Panel(title, "milliseconds a sentence", lines, log_x=True)
 
     panels = [

@@ -61,6 +61,7 @@ class Line(NamedTuple):
     y: list[float]
     band: list[tuple[float, float]] | None = None
     dots: bool = False  # alone, with no line through them
+    notes: list[str] | None = None  # beside the points
 
 
 class Panel(NamedTuple):

@@ -87,6 +87,7 @@ class Learner:
     @torch.no_grad()
     def validate(self) -> float:
         self.objective.eval()
+        torch.manual_seed(self.accelerator.process_index)  # a loss that draws masks draws the same each time
         examples = self.recipe.validation
         surprisal = math.fsum(self.objective(part, None).surprisal.item() for part in self._own_parts(examples))
         return self.summed(surprisal)[0] / _target_tokens(examples)

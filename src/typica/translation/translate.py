@@ -18,6 +18,9 @@ def translate(
     strategy: str | None = None,
     decode: str | None = None,
     samples: int | None = None,
+    passes: int | None = None,
+    lengths: int | None = None,
+    policy: str | None = None,
     teacher: Model | None = None,
     template: str | None = None,
     batch_size: int = BATCH_SIZE,
@@ -26,10 +29,11 @@ def translate(
     """One translation for each sentence, an empty one too. What is too long is cut at its sentences, with a warning.
 
     An autoregressive model takes a `strategy`, by default "beam:4". A fertility model takes `decode`: "argmax",
-    "average", or "npd", in which its teacher, or the given `teacher`, chooses among `samples`. `template` holds
-    "{prompt}" and the words that a model such as T5 needs around it.
+    "average", or "npd", in which its teacher, or the given `teacher`, chooses among `samples`. A refining model
+    takes the most `passes`, and a masked one also how many `lengths` to try and the `policy` that chooses what to mask.
+    `template` holds "{prompt}" and the words that a model such as T5 needs around it.
     """
-    translator = Translator(model, strategy, Options(decode, samples), teacher, template, seed)
+    translator = Translator(model, strategy, Options(decode, samples, passes, lengths, policy), teacher, template, seed)
     refuse_unused([translator])
     return [*map(text_of, reporting(translator, translator.lines(as_texts("sentences", sentences), batch_size)))]
 

@@ -16,13 +16,13 @@ from typica.models.model import Model, is_infiller, require_model
 from typica.sampling.noise import key_of, settle_seed
 from typica.strategy import parse
 from typica.translation.network import ParallelNetwork
-from typica.translation.parallel import Candidate, Options
+from typica.translation.parallel import LONGEST, Candidate, Options
 from typica.translation.pieces import pieces_of
 
 DEFAULT_STRATEGY, BATCH_SIZE = "beam:4", 32
 MOST_CHARACTERS, MOST_CANDIDATES = 100_000, 1000  # of a line; of a sentence
 _LONGEST = 100  # tokens of a sentence, for a model that doesn't say what it learnt
-_NAMED = ("strategy", "decode")  # the other options are counts
+_NAMED = ("strategy", "decode", "policy")  # the other options are counts
 _CANDIDATES_AT_ONCE = 256
 _SORTED_BATCHES = 16  # enough to find like lengths, few enough that lines keep coming
 
@@ -81,11 +81,12 @@ class Translator:
             raise InputError(
                 f"Line {long:,} has more than {MOST_CHARACTERS:,} characters; put a sentence on each line."
             )
+        candidates = self.parallel.module.candidates(self.options) if self.parallel else 1
+        size = min(batch_size, max(_CANDIDATES_AT_ONCE // candidates, 1))
         for start in range(0, len(lines), stride):
             plain = (normalize("NFC", " ".join(own.split())) for own in lines[start : start + stride])
             cut = [[*pieces_of(own, self._size, self.longest)] for own in plain]
             waiting, done = sorted(dict.fromkeys(piece for own in cut for piece in own), key=len), dict[str, Piece]()
-            size = min(batch_size, max(_CANDIDATES_AT_ONCE // (self.options.samples or 1), 1))
             for first in range(0, len(waiting), size):
                 batch = waiting[first : first + size]
                 done |= zip(batch, self._at_once(batch) if self.parallel else self._in_turn(batch), strict=True)
@@ -116,7 +117,7 @@ class Translator:
 
     def _best(self, sentence: str, candidates: list[Candidate]) -> Piece:
         """By the teacher's mean log-probability a token."""
-        most = self.model.window
+        most = LONGEST
         distinct = {tuple(own.tokens): own for own in reversed(candidates)}.values()
         pieces = [
             Piece(sentence, self.model.codec.decode(own.tokens).strip(), own.tokens, own.trace, len(own.tokens) == most)
@@ -146,7 +147,7 @@ def refuse_unused(translators: Iterable[Translator]) -> None:
 def _check(model: Model, options: dict[str, Any]) -> None:
     for name, value in options.items():
         if value is not None and name not in takes(model):
-            raise InputError(f"{model.name} takes no {name}, only {' and '.join(takes(model))}; leave it out.")
+            raise InputError(f"{model.name} takes no {name}, only {', '.join(takes(model))}; leave it out.")
         if value is not None and name not in _NAMED and whole_number(name, value, least=1) > MOST_CANDIDATES:
             raise InputError(f"{name} must be at most {MOST_CANDIDATES:,}, not {value:,}.")
     if isinstance(model.network, ParallelNetwork):

@@ -15,9 +15,9 @@ from torch.nn.functional import cross_entropy
 from typica.errors import InputError
 from typica.training.recipe import Example, Loss
 from typica.translation.autoregressive import Autoregressive
-from typica.translation.blocks import WINDOW, Shape, Stack, linear
+from typica.translation.blocks import Shape, Stack, linear
 from typica.translation.layout import Encoded, Ints, Layout
-from typica.translation.parallel import Candidate, LengthHead, Options, Parallel, evenly, probabilities
+from typica.translation.parallel import LONGEST, Candidate, LengthHead, Options, Parallel, evenly, probabilities
 from typica.translation.transformer import END, token_loss
 
 FERTILITIES = 50
@@ -53,15 +53,18 @@ class Method(Parallel):
         if options.samples and options.decode not in (None, "npd"):
             raise InputError(f"Samples are for npd, not {options.decode}; leave one of them out.")
 
+    def candidates(self, options: Options) -> int:
+        return options.samples or (DEFAULT_SAMPLES if options.decode == "npd" else 1)
+
     def asks_teacher(self, options: Options) -> bool:
-        return _samples(options) > 1
+        return self.candidates(options) > 1
 
     def translate(self, source: Encoded, options: Options, keys: Sequence[int]) -> list[list[Candidate]]:
         owners, copies = [], []
         for owner, (chances, key) in enumerate(zip(self._outlook(source).chances, keys, strict=True)):
             plans = [_average(chances) if options.decode == "average" else chances.argmax(1)]
             if self.asks_teacher(options):
-                draws = np.random.default_rng(key).random((_samples(options) - 1, len(chances)))
+                draws = np.random.default_rng(key).random((self.candidates(options) - 1, len(chances)))
                 plans = [*{plan.tobytes(): plan for plan in [*plans, *_drawn(chances, draws)]}.values()]
             owners += [owner] * len(plans)
             copies += [self._copies(source, owner, plan, chances) for plan in plans]
@@ -119,18 +122,10 @@ class Method(Parallel):
         length = source.layout.lengths[owner]
         if self.is_uniform:
             return evenly(length - 1, int(LengthHead.lengths(length, plan)[0]))
-        return np.repeat(np.arange(len(plan)), plan)[:WINDOW] if plan.any() else chances[:, :1].argmin(0)
+        return np.repeat(np.arange(len(plan)), plan)[:LONGEST] if plan.any() else chances[:, :1].argmin(0)
 
     def _decode(self, source: Encoded, copies: list[Ints], owners: Ints | None = None) -> tuple[Tensor, Layout]:
-        layout = Layout([*map(len, copies)], self.device)
-        starts = source.layout.starts if owners is None else source.layout.starts[owners]
-        copied = layout.tensor(np.concatenate(copies) + starts[layout.sentences])
-        inputs = (self.embedded(source.ids) + self.encoder.placed(source.layout)).index_select(0, copied)
-        return self.decoder(inputs, layout, source, owners), layout
-
-
-def _samples(options: Options) -> int:
-    return options.samples or (DEFAULT_SAMPLES if options.decode == "npd" else 1)
+        return self.from_copies(self.decoder, source, copies, owners)
 
 
 def _average(chances: Floats) -> Ints:

@@ -53,6 +53,16 @@ def align(sources: Sentences, targets: Sentences, vocab: int) -> list[Ints]:
     return np.split(np.concatenate(best), np.cumsum([*map(len, targets)])[:-1])
 
 
+def conditional_entropy(sources: Sentences, targets: Sentences, vocab: int) -> float:
+    """Zhou et al.'s: of the target tokens that are aligned with a source token, in nats, as a mean over its types."""
+    aligned = zip(sources, targets, align(sources, targets, vocab), strict=True)
+    links = np.concatenate([np.take(source, places) * vocab + target for source, target, places in aligned])
+    keys, counts = np.unique(links, return_counts=True)
+    givers = np.unique(keys // vocab, return_inverse=True)[1]
+    chances = counts / np.bincount(givers, counts)[givers]
+    return float(np.bincount(givers, chances * np.log(1 / chances)).mean())
+
+
 def _links(sources: Sentences, targets: Sentences, vocab: int) -> _Links:
     (source_ids, source), (target_ids, target) = (Layout.of(own, torch.device("cpu")) for own in (sources, targets))
     links = Layout(source.lengths[target.sentences], source.device)

@@ -21,6 +21,7 @@ class Order:
     width: int | None = None  # these three are the teacher's by default, if it has them
     layers: int | None = None
     vocabulary: int | None = None
+    rebirths: int = 0
 
     def __post_init__(self) -> None:
         if self.method not in (AUTOREGRESSIVE, *PARALLEL):
@@ -31,9 +32,11 @@ class Order:
             raise InputError(f"--width must be a multiple of {WIDTH_UNIT}, the width of a head, not {self.width}.")
         if self.method == AUTOREGRESSIVE and self.teacher and not self.distils:
             raise InputError("An autoregressive model has no use for a --teacher but to distil; leave one of them out.")
+        if self.rebirths and not self.distils:
+            raise InputError("--born-again prepares a teacher to distil; leave it out, or --no-distill.")
         if self.template and not self.teacher:
             raise InputError("--template is for a --teacher such as T5; name one, or leave it out.")
-        given = {"--aligner": self.aligner, "--no-fine-tune": not self.fine_tunes}
+        given = {"--aligner": self.aligner, "--no-fine-tune": not self.fine_tunes, "--born-again": self.rebirths}
         given |= {f"--{name}": True for name in self.variant}
         if self.method == AUTOREGRESSIVE and (option := next((name for name in given if given[name]), None)):
             raise InputError(f"{option} is for a parallel method; leave it out, or change --method.")

@@ -4,6 +4,7 @@ import json
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -21,7 +22,7 @@ from typica.translation.blocks import WINDOW, Shape
 from typica.translation.methods import AUTOREGRESSIVE
 from typica.translation.network import read_student
 from typica.translation.training import vocabulary
-from typica.translation.training.alignment import align
+from typica.translation.training.alignment import align, conditional_entropy
 from typica.translation.training.distillation import distilled
 from typica.translation.training.order import LAYERS, VOCABULARY, WIDTH, Order
 from typica.translation.training.recipe import TranslatorRecipe
@@ -29,11 +30,12 @@ from typica.translation.training.teachers import Given
 from typica.translation.transformer import END, Transformer, shape_of
 from typica.translation.translator import Translator
 
-TEACHER, STUDENT, FINE_TUNED = "teacher", "student", "fine-tuned"
-_DISTILLED, _ALIGNED = "distilled.jsonl", "alignments.json"
-_SHARES = {TEACHER: 4, STUDENT: 5.4, FINE_TUNED: 0.6}  # of the budget
+TEACHER, BORN_AGAIN, STUDENT, FINE_TUNED = "teacher", "born-again", "student", "fine-tuned"
+_ALIGNED = "alignments.json"
+_SHARES = {TEACHER: 4, BORN_AGAIN: 1, STUDENT: 5.4, FINE_TUNED: 0.6}  # of the budget
 _FINE_TUNING_RATE = 0.15  # of the usual one
 _ATTENDED_AT_ONCE = 128
+_MEASURED = 50_000  # pairs, for an entropy
 
 Parts = Sequence[list[Pair]]  # to train on, and to validate on
 Examples = Sequence[list[Example]]
@@ -52,6 +54,8 @@ class Host(Protocol):
 
     def note(self, text: str) -> None: ...
 
+    def report(self, text: str) -> None: ...
+
     @property
     def is_main(self) -> bool: ...
 
@@ -65,7 +69,9 @@ class Pipeline:
             raise InputError(f"--{other} is not for the method {order.method}; leave it out.")
         self.variant = {name: choices[0] for name, choices in variants.items()} | order.variant
         trains_teacher = bool(self.kind and not given and order.distils)
-        self.shares_vocabulary = trains_teacher or bool(given and given.folder)
+        self.teachers = [TEACHER, *(f"{BORN_AGAIN}-{number + 1}" for number in range(order.rebirths))]
+        self.has_first_teacher = trains_teacher or bool(given and given.folder)  # in the folder
+        self.shares_vocabulary = self.has_first_teacher or bool(order.rebirths)  # with the last
         if order.aligner and not (self.kind and self.kind.aligns(self.variant)):
             raise InputError("This model needs no alignment; leave --aligner out.")
         if order.aligner == "attention" and not self.shares_vocabulary:
@@ -76,12 +82,8 @@ class Pipeline:
         if fine_tunes and not self.shares_vocabulary:
             host.note(f"There is no fine-tuning, since {order.teacher} has another vocabulary than the student.")
         is_alone = not self.kind and not given  # an autoregressive model that is nobody's student
-        wanted = {
-            TEACHER: trains_teacher or is_alone,
-            STUDENT: not is_alone,
-            FINE_TUNED: fine_tunes and self.shares_vocabulary,
-        }
-        self.stages = [stage for stage in wanted if wanted[stage]]
+        self.stages = [TEACHER] * (trains_teacher or is_alone) + self.teachers[1:] + [STUDENT] * (not is_alone)
+        self.stages += [FINE_TUNED] * (fine_tunes and self.shares_vocabulary)
 
     def run(self, parts: Parts) -> None:
         order, given, home = self.order, self.given, self.folder / TEACHER
@@ -106,19 +108,21 @@ class Pipeline:
     def _refuse_orphans(self) -> None:
         """What was made from a result that has been deleted would pass for the new one's."""
         distils = STUDENT in self.stages and self.order.distils
-        chain = [own for own in (TEACHER, _DISTILLED, _ALIGNED, STUDENT, FINE_TUNED) if own in self.stages or distils]
+        taught = [own for teacher in self.teachers for own in (teacher, _texts_of(teacher))]
+        needed = {*self.stages, *map(_texts_of, self.teachers)}
+        chain = [own for own in (*taught, _ALIGNED, STUDENT, FINE_TUNED) if own in self.stages or distils]
         kept = [own for own in chain if (self.folder / own).exists()]
         for place, earlier in enumerate(chain):
             later = [own for own in chain[place + 1 :] if own in kept]
-            if later and earlier not in kept and earlier in (*self.stages, _DISTILLED):
+            if later and earlier not in kept and earlier in needed:
                 raise InputError(f"{self.folder} lacks {earlier}; to make it again, delete {' and '.join(later)} too.")
 
     def _teach(self, parts: Parts) -> None:
         order = self.order
         if order.distils:
-            parts = [*map(self._fitting, self._distilled(parts))]
+            parts = self._handed_down(parts)
         student, examples = self._new(self.kind), self._examples(parts, ends=not self.kind)
-        teacher = self._teacher() if self.shares_vocabulary else None
+        teacher = self._teacher(self.teachers[-1]) if self.shares_vocabulary else None
         if teacher:
             student.start_from(teacher)
         if self.kind and self.kind.aligns(self.variant):
@@ -127,14 +131,29 @@ class Pipeline:
         if FINE_TUNED in self.stages:
             self._fit(FINE_TUNED, read_student(_checkpoint(self.folder / STUDENT), student.dropout), examples, teacher)
 
+    def _handed_down(self, references: Parts) -> Parts:
+        """The last teacher's texts. Each after the first goes on from the one before, on that one's texts."""
+        parts = self._distilled(references, TEACHER)
+        if self.order.rebirths:
+            self._report_entropy("the references", references)
+            self._report_entropy("the teacher's texts", parts)
+        for before, stage in pairwise(self.teachers):
+            reborn = self._new(None)
+            if before != TEACHER or self.has_first_teacher:
+                reborn.start_from(self._teacher(before))
+            self._fit(stage, reborn, self._examples(parts, ends=True))
+            parts = self._distilled(references, stage)
+            self._report_entropy(f"the texts of {stage}", parts)
+        return parts
+
     def _new(self, kind: Any) -> Transformer:
         torch.manual_seed(self.seed % 2**63)
         shape = self.shape._replace(dropout=(kind or Autoregressive).dropout)
         module: Transformer = kind(shape, self.variant) if kind else Autoregressive(shape)
         return module
 
-    def _teacher(self) -> Autoregressive:
-        checkpoint = _checkpoint(self.folder / TEACHER)
+    def _teacher(self, stage: str) -> Autoregressive:
+        checkpoint = _checkpoint(self.folder / stage)
         teacher = Autoregressive(shape_of(checkpoint.config()))
         teacher.read_weights(checkpoint)
         return teacher.eval().requires_grad_(False)
@@ -143,10 +162,10 @@ class Pipeline:
         about: dict[str, Any] = {"method": AUTOREGRESSIVE}
         if not isinstance(module, Autoregressive):
             named = self.given and {"name": self.given.name, "template": self.given.template}
-            judge = {"folder": f"../{TEACHER}"} if self.shares_vocabulary else named
+            judge = {"folder": f"../{self.teachers[-1]}"} if self.shares_vocabulary else named
             about = {"method": self.order.method, "variant": self.variant, "teacher": judge}
         recipe = TranslatorRecipe(module, self.tokenizer, examples[0], examples[1], about, teacher)
-        share = _SHARES[stage] / sum(_SHARES[own] for own in self.stages)
+        share = _share(stage) / sum(map(_share, self.stages))
         self.host.fit(stage, recipe, share, _FINE_TUNING_RATE if teacher else 1)
 
     def _encoded(self, pairs: list[Pair]) -> Iterator[tuple[list[int], ...]]:
@@ -166,16 +185,22 @@ class Pipeline:
             [Example([*one, END], [], [*other, *[END] * ends]) for one, other in self._encoded(own)] for own in parts
         ]
 
-    def _distilled(self, parts: Parts) -> Parts:
+    def _distilled(self, parts: Parts, stage: str) -> Parts:
         def teacher() -> Translator:
-            if self.given:
+            if self.given and stage == TEACHER:
                 return Translator(self.given.model, template=self.given.template)
-            return Translator(self.host.load(str(self.folder / TEACHER)))
+            return Translator(self.host.load(str(self.folder / stage)))
 
         with self.host.alone("Distilling") as progress:
             sources = [source for pairs in parts for source, _ in pairs]
-            texts = distilled(teacher, sources, self.folder / _DISTILLED, progress)
-        return [[(source, texts[source]) for source, _ in pairs] for pairs in parts]
+            texts = distilled(teacher, sources, self.folder / _texts_of(stage), progress)
+        return [self._fitting([(source, texts[source]) for source, _ in pairs]) for pairs in parts]
+
+    def _report_entropy(self, name: str, parts: Parts) -> None:
+        with self.host.alone("Aligning"):
+            if self.host.is_main:
+                entropy = conditional_entropy(*zip(*self._encoded(parts[0][:_MEASURED]), strict=True), self.shape.vocab)
+                self.host.report(f"Conditional entropy of {name}: {entropy:.3f} nats.")
 
     def _aligned(self, examples: Examples, teacher: Autoregressive | None) -> Examples:
         def compute() -> list[list[int]]:
@@ -192,9 +217,17 @@ class Pipeline:
     def _publish(self, last: Path) -> None:
         card = _checkpoint(last).card()
         if self.shares_vocabulary and self.kind:
-            card["teacher"] = {"folder": TEACHER}
+            card["teacher"] = {"folder": self.teachers[-1]}
         write_whole(self.folder / CARD, json.dumps(card))
         _copy_model(last, self.folder, but=CARD)
+
+
+def _share(stage: str) -> float:
+    return _SHARES[BORN_AGAIN if stage.startswith(BORN_AGAIN) else stage]
+
+
+def _texts_of(teacher: str) -> str:
+    return "distilled.jsonl" if teacher == TEACHER else f"{teacher}.jsonl"
 
 
 def _checkpoint(folder: Path) -> Checkpoint:
