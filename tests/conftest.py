@@ -1,9 +1,11 @@
 import json
+import os
 from functools import lru_cache
 from pathlib import Path
 
 import hypothesis
 import pytest
+import torch
 
 import toys
 import typica
@@ -13,6 +15,9 @@ from typica.database import Database
 from typica.studies import store
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # which Triton reads as it is imported
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")

@@ -111,7 +111,8 @@ class WrappedRows:
             outputs = network.module(**taken, return_dict=True, output_hidden_states=self.keeps_states)
         if self.keeps_states:
             states = outputs["decoder_hidden_states" if network.has_encoder else "hidden_states"][-1].float()
-            fresh = self.mask[:, self.cached : end].sum(1).tolist()
+            # A step needn't ask the device how many of its tokens are padding.
+            fresh = [1] * len(states) if end - self.cached == 1 else self.mask[:, self.cached : end].sum(1).tolist()
             self.states = [row[-count:] for row, count in zip(states, fresh, strict=True)]
         self.cache, self.cached = (next((value for value in outputs.values() if isinstance(value, Cache)), None), end)
         logits: Tensor = outputs.logits[:, -keep:].to(network.device, torch.float32, copy=True)

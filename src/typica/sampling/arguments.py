@@ -12,13 +12,17 @@ PADDING = -1
 
 
 def as_logits(logits: Tensor) -> Tensor:
-    """[rows, vocab] in float32, or in float64 if they came so."""
     if not isinstance(logits, Tensor) or not logits.is_floating_point():
         given = logits.dtype if isinstance(logits, Tensor) else type(logits).__name__
         raise InputError(f"Logits must be a floating-point tensor, not {given}.")
     if logits.ndim != 2 or logits.shape[1] == 0:
         raise InputError(f"Logits must have the shape [rows, vocab], not {list(logits.shape)}.")
-    return logits.detach() if logits.dtype == torch.float64 else logits.detach().float()
+    return logits.detach()
+
+
+def widened(logits: Tensor) -> Tensor:
+    """In float32, or in float64 if they came so."""
+    return logits if logits.dtype == torch.float64 else logits.float()
 
 
 def pad_left(rows: Sequence[Sequence[int]]) -> Tensor:

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from typica.compiled.jit import inlined, routine
 from typica.compiled.lanes import Vector, lane_numbers, reinterpret, to_float
+from typica.cuda import sent
 from typica.errors import whole_number
 
 Keys = NDArray[np.uint64]  # one for each row
@@ -74,7 +75,7 @@ def halves(key: np.uint64) -> tuple[Any, Any]:
 
 def gumbel_like(logits: Tensor, keys: Keys) -> Tensor:
     """The noise of every token in `logits` [rows, vocab], in plain PyTorch."""
-    low, high = torch.from_numpy(np.stack([keys & _LOW, keys >> 32]).astype(np.int64)).to(logits.device)
+    low, high = sent(torch.from_numpy(np.stack([keys & _LOW, keys >> 32]).astype(np.int64)), logits.device)
     bits = _hash(torch.arange(logits.shape[-1], device=logits.device), low[:, None], high[:, None])
     uniform = (bits.to(logits.dtype) + 0.5) / 2**32
     return -torch.log(-torch.log1p(-uniform.clamp(max=1 - torch.finfo(logits.dtype).eps)))

@@ -1,4 +1,7 @@
-"""The rules that look back. `history` is [rows, length] token ids, padded on the left with -1."""
+"""The rules that look back. `history` is [rows, length] token ids, padded on the left with -1.
+
+No shape depends on a value, so a GPU never has to report back.
+"""
 
 import math
 from collections.abc import Callable
@@ -10,12 +13,12 @@ from torch import Tensor
 
 def repetition_penalty(logits: Tensor, history: Tensor, penalty: float) -> Tensor:
     """Divide the positive logits of the tokens seen, and multiply their negative ones."""
-    rows, positions = (history >= 0).nonzero(as_tuple=True)
-    seen = rows, history[rows, positions]
-    before = logits[seen]
+    seen = history.where(history >= 0, history[:, -1:])  # padding stands for the last token again
+    before = logits.gather(1, seen.clamp(min=0))
     after = torch.where(before > 0, before / penalty, before * penalty)
     largest = torch.finfo(logits.dtype).max
-    return logits.index_put(seen, after.clamp(-largest, largest).where(before.isfinite(), before))
+    after = after.clamp(-largest, largest).where(before.isfinite() & (seen >= 0), before)
+    return logits.scatter(1, seen.clamp(min=0), after)
 
 
 def no_repeat_ngram(logits: Tensor, history: Tensor, size: int) -> Tensor:
@@ -25,12 +28,11 @@ def no_repeat_ngram(logits: Tensor, history: Tensor, size: int) -> Tensor:
         return logits
     ngrams = history.unfold(1, size, 1)  # [rows, starts, size]
     repeats = (ngrams[..., :-1] == history[:, None, length - size + 1 :]).all(-1) & (ngrams[..., 0] >= 0)
-    rows, starts = repeats.nonzero(as_tuple=True)
+    ends = ngrams[..., -1].clamp(min=0)
     # Adding -inf leaves a NaN where the logits were broken, for the next step to report.
-    banned = logits.index_put((rows, ngrams[rows, starts, -1]), logits.new_tensor(-math.inf), accumulate=True)
-    emptied = banned.amax(-1) == -math.inf
-    banned[emptied] = logits[emptied]
-    return banned
+    banned = logits.scatter_add(1, ends, logits.new_zeros(ends.shape).masked_fill_(repeats, -math.inf))
+    emptied = banned.amax(-1, keepdim=True) == -math.inf
+    return banned.scatter_(1, ends, logits.gather(1, ends).where(emptied, banned.gather(1, ends)))
 
 
 PENALTIES: dict[str, Callable[[Tensor, Tensor, Any], Tensor]] = {

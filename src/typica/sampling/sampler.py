@@ -8,6 +8,7 @@ from torch import Tensor
 
 from typica.errors import StrategyError
 from typica.sampling import dispatch
+from typica.sampling.arguments import widened
 from typica.sampling.kernels import Chain
 from typica.sampling.noise import Keys
 from typica.sampling.penalties import PENALTIES
@@ -23,10 +24,10 @@ class Mirostat:
         self.limits: Tensor | None = None  # μ: [rows]
         self.kept = torch.empty(0)
 
-    def truncate(self, logits: Tensor) -> Tensor:
+    def truncate(self, logits: Tensor, checks: bool) -> Tensor:
         if self.limits is None:
             self.limits = logits.new_full((len(logits),), min(2 * self.target, 1e30))
-        self.kept = dispatch.truncate(logits, [("epsilon", torch.exp2(-self.limits)[:, None])])
+        self.kept = dispatch.truncate(logits, [("epsilon", torch.exp2(-self.limits)[:, None])], checks=checks)
         return self.kept
 
     def observe(self, tokens: Tensor) -> None:
@@ -39,9 +40,10 @@ class Mirostat:
 class Sampler:
     """Neighbouring truncation steps run as one chain; a step that rewrites logits runs between two chains."""
 
-    def __init__(self, steps: Sequence[Step]) -> None:
+    def __init__(self, steps: Sequence[Step], *, checks: bool = True) -> None:
         if steps and steps[-1].name in SEARCHES:
             raise StrategyError(f"{steps[-1].name} searches over whole texts, not one step; use typica.generate.")
+        self.checks = checks
         self.steps = [step for step in steps if step.name != "pure"]
         self.mirostats = {index: Mirostat(step) for index, step in enumerate(self.steps) if step.name == "mirostat"}
         self.looking_back = [
@@ -52,10 +54,10 @@ class Sampler:
 
     def truncate(self, logits: Tensor, history: Tensor | None) -> Tensor:
         """New logits, whose softmax is the distribution to draw from."""
-        return dispatch.truncate(*self._up_to_last_chain(logits, history))
+        return dispatch.truncate(*self._up_to_last_chain(logits, history), checks=self.checks)
 
     def sample(self, logits: Tensor, history: Tensor | None, keys: Keys) -> Tensor:
-        tokens = dispatch.sample(*self._up_to_last_chain(logits, history), keys)
+        tokens = dispatch.sample(*self._up_to_last_chain(logits, history), keys, checks=self.checks)
         self.observe(tokens)
         return tokens
 
@@ -78,9 +80,9 @@ class Sampler:
             elif step.name in OWN_RULES:
                 logits, chain = OWN_RULES[step.name](step, dispatch.truncate(logits, chain), history), []
             elif step.name in PENALTIES or index in self.mirostats:
-                logits, chain = dispatch.truncate(logits, chain) if chain else logits, []
+                logits, chain = dispatch.truncate(logits, chain, checks=self.checks) if chain else widened(logits), []
                 if index in self.mirostats:
-                    logits = self.mirostats[index].truncate(logits)
+                    logits = self.mirostats[index].truncate(logits, self.checks)
                 else:
                     assert history is not None
                     logits = PENALTIES[step.name](logits, history, step.value)

@@ -1,0 +1,94 @@
+"""The loop that runs ahead of the host, and the step in a graph, against the usual ones."""
+
+import math
+from dataclasses import replace
+
+import pytest
+import torch
+from torch.fx.experimental.proxy_tensor import make_fx
+
+import protocol
+import toys
+import typica
+from typica import TypicaError, cuda
+from typica.decoding.generation import in_order
+from typica.decoding.request import make_request
+from typica.models import graphs, modules
+from typica.sampling import dispatch
+
+PROMPTS = ["A cat", "nine of them sat down", "x"]
+
+
+@pytest.fixture(autouse=True)
+def _traced_without_a_gpu(device, monkeypatch):
+    """A trace, like a CUDA graph, repeats the tensor operations and none of the Python, and refuses to read a value."""
+
+    def capture(step, rewind, _):
+        traced = make_fx(lambda: step())()
+        rewind()
+        return traced
+
+    if device.type == "cpu":
+        monkeypatch.setattr(graphs, "capture", capture)
+        monkeypatch.setattr(dispatch, "_triton", lambda: None)
+
+
+def tiny(kind, device, **changes):
+    module = toys.tiny(kind, **changes)
+    model = typica.load(module, tokenizer=toys.byte_tokenizer(), device=device, precision="float32")
+    return replace(model, network=modules.wrap(module, device, "float32"))
+
+
+@pytest.mark.parametrize("kind", ["llama", "gpt2", "qwen3", "opt", "gpt_neox"])
+def test_a_graph_computes_the_step(device, kind):
+    network, contexts = tiny(kind, device).network, protocol.make_contexts([1, 9, 5], has_encoder=False)
+    plain, rows = (network.start(contexts, rows=3, steps=16, states=True) for _ in range(2))
+    rows = graphs.graphed(rows, 16)
+    assert isinstance(rows, graphs.GraphedRows)
+    for step in range(16):
+        for own in (plain, rows):
+            if step == 7:
+                own.select(torch.tensor([2, 0], device=device))
+            own.step(torch.arange(len(own.logits), device=device) + step)
+        torch.testing.assert_close((rows.logits, rows.states), (plain.logits, plain.states), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize(("kind", "changes"), [("mistral", {"sliding_window": 8}), ("mamba", {}), ("bart", {})])
+def test_a_model_with_no_fixed_step_stays_as_it_is(device, kind, changes):
+    rows = tiny(kind, device, **changes).network.start(protocol.make_contexts([4], kind == "bart"), rows=1, steps=99)
+    assert graphs.graphed(rows, 99) is rows
+
+
+@pytest.mark.parametrize(
+    ("kind", "strategy"),
+    [("llama", "typical:0.9"), ("llama", "repetition-penalty:1.3+no-repeat-ngram:2+mirostat:6"), ("bart", "top-k:50")],
+)
+def test_running_ahead_writes_the_same_texts(device, monkeypatch, kind, strategy):
+    options = {"max_new_tokens": 43, "min_new_tokens": 2, "n": 3, "seed": 1, "stop": list("abcdefgh12")}
+    request, work = replace(make_request(tiny(kind, device), PROMPTS, strategy, **options), traces=True), []
+    ahead = list(in_order(request, work.append))
+    monkeypatch.setattr(cuda, "is_opted_in", lambda _: False)
+    for own, usual in zip(ahead, in_order(request), strict=True):
+        assert (own.text, own.token_ids, own.finish_reason) == (usual.text, usual.token_ids, usual.finish_reason)
+        assert own.surprisals + own.entropies == pytest.approx(usual.surprisals + usual.entropies, abs=1e-3)
+        torch.testing.assert_close(own.state, usual.state, atol=1e-3, rtol=0)
+    assert sum(work) == 9 * 43
+    assert len({len(own.token_ids) for own in ahead}) > 3
+
+
+def test_the_host_reads_no_value_between_its_fetches(device, monkeypatch):
+    model, strategy = tiny("llama", device), "repetition-penalty:1.3+no-repeat-ngram:2+top-k:99+mirostat:6"
+
+    def reads(tokens):
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+            typica.generate(model, PROMPTS, strategy, min_new_tokens=tokens, max_new_tokens=tokens, seed=0)
+        return sum(event.name in ("aten::_local_scalar_dense", "aten::nonzero") for event in profile.events())
+
+    assert reads(17) == reads(25)
+
+
+def test_broken_logits_are_refused_when_their_step_is_read(device):
+    model = tiny("llama", device)
+    model.network.module.lm_head.weight.data[3] = math.nan
+    with pytest.raises(TypicaError, match="No token can be chosen"):
+        typica.generate(model, "A", "top-k:3", max_new_tokens=20)
