@@ -12,6 +12,12 @@ import transformers
 from benchmarks.setting import WORKSHOP
 from benchmarks.timing import SelfTimed, skip
 
+WARPERS = {"typical:0.95": transformers.TypicalLogitsWarper(0.95), "top-p:0.95": transformers.TopPLogitsWarper(0.95)}
+
+
+def transformers_draw(warper: transformers.LogitsProcessor, logits: torch.Tensor) -> torch.Tensor:
+    return torch.multinomial(warper(None, logits).softmax(-1), 1)
+
 
 def transformers_model(name: str, precision: str) -> Any:
     seq2seq = transformers.AutoConfig.from_pretrained(name).is_encoder_decoder
@@ -20,7 +26,7 @@ def transformers_model(name: str, precision: str) -> Any:
 
 
 def transformers_generate(module: Any, prompts: list[list[int]], new_tokens: int, **options: object) -> torch.Tensor:
-    ids = torch.tensor(prompts)
+    ids = torch.tensor(prompts, device=module.device)
     lengths = {"max_new_tokens": new_tokens, "min_new_tokens": new_tokens}
     return module.generate(ids, attention_mask=torch.ones_like(ids), pad_token_id=0, **lengths, **options)
 

@@ -3,15 +3,14 @@
 from functools import partial
 
 import torch
-import transformers
 
 import typica
+from benchmarks import peers
 from benchmarks.setting import GPT2, Setting
 from benchmarks.timing import heading, race, row
 from typica.models.network import Context
 
 LARGE_VOCABULARY = 151_936
-WARPERS = {"typical:0.95": transformers.TypicalLogitsWarper(0.95), "top-p:0.95": transformers.TopPLogitsWarper(0.95)}
 
 
 def run(setting: Setting) -> None:
@@ -24,11 +23,11 @@ def run(setting: Setting) -> None:
         "truncate", "transformers", "Faster",
     )  # fmt: skip
     for logits in (real, _widened(real), real[:1], _widened(real)[:1]):
-        for strategy, warper in WARPERS.items():
+        for strategy, warper in peers.WARPERS.items():
             contenders = {
                 "softmax": partial(torch.softmax, logits, -1),
                 "sample": partial(typica.sample, logits, strategy),
-                "their sample": partial(_warp_and_draw, warper, logits),
+                "their sample": partial(peers.transformers_draw, warper, logits),
                 "truncate": partial(typica.truncate, logits, strategy),
                 "their truncate": partial(warper, None, logits),
             }
@@ -41,10 +40,6 @@ def run(setting: Setting) -> None:
                 f"{sample:,.0f}", f"{their_sample:,.0f}", f"{their_sample / sample:.0f}×", f"{sample / softmax:.1f}",
                 f"{truncate:,.0f}", f"{their_truncate:,.0f}", f"{their_truncate / truncate:.0f}×",
             )  # fmt: skip
-
-
-def _warp_and_draw(warper: transformers.LogitsProcessor, logits: torch.Tensor) -> torch.Tensor:
-    return torch.multinomial(warper(None, logits).softmax(-1), 1)
 
 
 def _widened(logits: torch.Tensor) -> torch.Tensor:

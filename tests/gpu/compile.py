@@ -33,5 +33,5 @@ for name in ("survey", "settle", "write", "summarize"):
 keys, chain = np.zeros(2, np.uint64), [("typical", 0.9)]
 launches.sample(torch.zeros(2, 131_072), chain, keys)
 launches.truncate(torch.zeros(2, 50_257, dtype=torch.bfloat16), chain)
-launches.sample(torch.zeros(2, 1, dtype=torch.float16), [], keys)  # Triton makes a size of 1 a constant
+launches.sample(torch.zeros(1, 2, dtype=torch.float16), [], keys)
 launches.summarize(torch.zeros(2, 131_072))

@@ -1,5 +1,6 @@
 """The loop that runs ahead of the host, and the step in a graph, against the usual ones."""
 
+import gc
 import math
 from dataclasses import replace
 
@@ -51,6 +52,35 @@ def test_a_graph_computes_the_step(device, kind):
                 own.select(torch.tensor([2, 0], device=device))
             own.step(torch.arange(len(own.logits), device=device) + step)
         torch.testing.assert_close((rows.logits, rows.states), (plain.logits, plain.states), atol=1e-3, rtol=0)
+
+
+def test_a_graph_outlives_another(device):
+    network, contexts = tiny("llama", device).network, protocol.make_contexts([3, 5], has_encoder=False)
+    plain, other, rows = (network.start(contexts, rows=2, steps=16) for _ in range(3))
+    other, rows = graphs.graphed(other, 16), graphs.graphed(rows, 16)
+    del other
+    gc.collect()
+    torch.cuda.empty_cache()
+    for own in (plain, rows):
+        own.step(torch.tensor([5, 6], device=device))
+    torch.testing.assert_close(rows.logits, plain.logits, atol=1e-3, rtol=0)
+
+
+def test_a_capture_that_fails_leaves_the_step_as_it_was(device, monkeypatch):
+    def fail(*_):
+        raise graphs._UncapturableError
+
+    network, contexts = tiny("llama", device).network, protocol.make_contexts([3, 5], has_encoder=False)
+    plain, rows = (
+        network.start(contexts, rows=2, steps=16),
+        graphs.graphed(network.start(contexts, rows=2, steps=16), 16),
+    )
+    monkeypatch.setattr(graphs, "capture", fail)
+    assert graphs.graphed(plain, 16) is plain
+    for own in (plain, rows):
+        own.select(torch.tensor([1], device=device))
+        own.step(torch.tensor([5], device=device))
+    torch.testing.assert_close(rows.logits, plain.logits, atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize(("kind", "changes"), [("mistral", {"sliding_window": 8}), ("mamba", {}), ("bart", {})])

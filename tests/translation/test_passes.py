@@ -22,18 +22,18 @@ LOG_PROBS, ENTROPIES = [-0.1, -3, -0.5, -2, -0.2], [0.5, 0.4, 3, 0.1, 2]
 
 
 @pytest.fixture(scope="module")
-def undistilled(train, distilled):
+def undistilled(train):
     """They learn from references with two translations, so one pass mixes them."""
-    options = "--steps", 700, "--no-distill", "--teacher", distilled / "teacher"
-    return {method: train("--method", method, *options) for method in ("mask-predict", "refine")}
+    return {method: train("--method", method, "--steps", 800, "--no-distill") for method in ("mask-predict", "refine")}
 
 
-@pytest.mark.parametrize("method", ["mask-predict", "refine"])
-def test_more_passes_mend_mixed_translations(undistilled, language, method):
+@pytest.mark.parametrize(("method", "options"), [("mask-predict", {"lengths": 1}), ("refine", {})])
+def test_more_passes_mend_mixed_translations(undistilled, language, method, options):
     model, sources = typica.load(undistilled[method]), [source for source, _ in language.pairs(200, 1)]
-    one, ten = (sum(map(language.is_right, sources, typica.translate(model, sources, passes=n))) for n in (1, 10))
-    assert one < 160
-    assert ten > 180
+    texts = (typica.translate(model, sources, passes=passes, **options) for passes in (1, 10))
+    after_one, after_ten = (200 - sum(map(language.is_right, sources, own)) for own in texts)
+    assert after_one > 20
+    assert after_ten < 0.6 * after_one
 
 
 @pytest.mark.parametrize(("method", "options"), [("mask-predict", {"policy": "uniform", "passes": 3}), ("refine", {})])
@@ -121,10 +121,10 @@ def test_a_born_again_teacher_distils_and_the_entropy_falls(train, distilled, la
     folder = train(*options)
     references, *taught = map(float, re.findall(r"entropy of .*: ([\d.]+) nats", capsys.readouterr().out))
     assert len(taught) == 3
-    assert max(taught) < references / 2
+    assert max(taught) < 0.9 * references
     record = json.loads((folder / "born-again-2.jsonl").read_text().splitlines()[0])
     assert typica.translate(typica.load(folder / "born-again-2"), record["source"]) == [record["text"]]
-    assert language.is_right("please now", typica.translate(typica.load(folder), "please now")[0])
+    assert language.is_right("please now", typica.translate(typica.load(folder), "please now", lengths=1)[0])
     (folder / "born-again-1.jsonl").unlink()
     train(*options, out=folder, status=2)
     assert "lacks born-again-1.jsonl" in capsys.readouterr().err

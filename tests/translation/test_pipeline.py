@@ -80,7 +80,7 @@ def test_t5_teaches_only_the_languages_that_were_asked_for(real):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["--method", "magic"], "choose from autoregressive, fertility"),
+        (["--method", "magic"], "choose from autoregressive, fertility, mask-predict, refine"),
         (["--width", "100"], "multiple of 64"),
         (["--method", "autoregressive", "--copy", "uniform"], "for a parallel method"),
         (["--no-distill", "--aligner", "attention"], "needs a teacher"),

@@ -30,7 +30,7 @@ def restrict(logits: Tensor, request: Request, openings: Sequence[Opening], step
     else:
         if step < request.min_new_tokens:
             for end in request.ends:
-                logits[:, end] = -math.inf
+                logits[:, end].fill_(-math.inf)
         for row, opening in enumerate(openings if step == 0 else ()):
             if opening.healed is not None:
                 _allow_only(logits[row], request.model.codec.extensions(opening.healed))

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from functools import cache
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -59,7 +59,7 @@ class GraphedRows:
         grown: Any = rows.cache
         for number, layer in enumerate(grown.layers):
             self.cache.update(layer.keys, layer.values, number)
-        self._capture()
+        self.replay = capture(self._forward, self._rewind, self.network.device)
 
     def step(self, tokens: Tensor) -> None:
         with torch.inference_mode():
@@ -77,14 +77,13 @@ class GraphedRows:
         with torch.inference_mode():
             self.mask, self.tokens, self.positions = self.mask[rows], self.tokens[rows], self.positions[rows]
             self.cache.reorder_cache(rows)
-            self._capture()
+            self.replay = self._forward  # which frees the old graph, and serves if there is no new one
+            with suppress(_UncapturableError):
+                self.replay = capture(self._forward, self._rewind, self.network.device)
 
-    def _capture(self) -> None:
-        def rewind() -> None:
-            for layer in self.cache.layers:
-                layer.cumulative_length.fill_(self.length)
-
-        self.replay = capture(self._forward, rewind, self.network.device)
+    def _rewind(self) -> None:
+        for layer in self.cache.layers:
+            layer.cumulative_length.fill_(self.length)
 
     def _forward(self) -> Outputs:
         network = self.network
@@ -96,20 +95,18 @@ class GraphedRows:
 
 def capture(step: Callable[[], Outputs], rewind: Callable[[], None], device: torch.device) -> Callable[[], Outputs]:
     """`step` is tried first, and `rewind` undoes that. One that waits for the device would spoil the capture."""
-    graph, side, mode = torch.cuda.CUDAGraph(), _side_stream(device), torch.cuda.get_sync_debug_mode()
-    side.wait_stream(torch.cuda.current_stream(device))
+    graph, side = torch.cuda.CUDAGraph(), torch.cuda.Stream(device)
     try:
-        with torch.cuda.stream(side), warnings.catch_warnings(action="ignore"):
-            torch.cuda.set_sync_debug_mode("error")
-            step()
+        _try_without_waiting(step, side)
+        # cuBLAS then takes a workspace from this graph's own memory. A shared one is freed with any other graph.
+        torch._C._cuda_clearCublasWorkspaces()
+        with torch.cuda.stream(side), torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
+            outputs = step()
     except (RuntimeError, TypeError, ValueError) as error:
         raise _UncapturableError from error
     finally:
-        torch.cuda.set_sync_debug_mode(mode)
-        torch.cuda.current_stream(device).wait_stream(side)
-    rewind()
-    with torch.cuda.device(device), torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
-        outputs = step()
+        torch._C._cuda_clearCublasWorkspaces()
+        rewind()
 
     def replay() -> Outputs:
         graph.replay()
@@ -118,7 +115,13 @@ def capture(step: Callable[[], Outputs], rewind: Callable[[], None], device: tor
     return replay
 
 
-@cache
-def _side_stream(device: torch.device) -> Any:
-    """One for all captures, since cuBLAS keeps a workspace for each stream."""
-    return torch.cuda.Stream(device)
+def _try_without_waiting(step: Callable[[], Outputs], side: Any) -> None:
+    usual, mode = torch.cuda.current_stream(side.device), torch.cuda.get_sync_debug_mode()
+    side.wait_stream(usual)
+    try:
+        with torch.cuda.stream(side), warnings.catch_warnings(action="ignore"):
+            torch.cuda.set_sync_debug_mode("error")
+            step()
+    finally:
+        torch.cuda.set_sync_debug_mode(mode)
+        usual.wait_stream(side)

@@ -61,8 +61,8 @@ def _draw(axes: Axes, panel: Panel, colours: dict[str, str]) -> None:
             gid=line.label,
             zorder=1 + width,
         )
-        for note, *point in zip(line.notes or (), line.x, line.y, strict=False):
-            axes.annotate(printable(note), tuple(point), (5, -9), textcoords="offset points", color=colour, size=7)
+        for note, x, y in zip(line.notes or (), line.x, line.y, strict=False):
+            axes.annotate(printable(note), (x, y), (5, -9), textcoords="offset points", color=colour, size=7)
         if line.band:
             lows, highs = zip(*line.band, strict=True)
             axes.fill_between(line.x, lows, highs, color=colour, alpha=0.15, linewidth=0)

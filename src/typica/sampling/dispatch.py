@@ -43,8 +43,8 @@ def truncate(logits: Tensor, chain: Chain, *, checks: bool = True) -> Tensor:
         before = truncate(logits, chain[:plain], checks=checks)
         return truncate(rules.apply(chain[plain][0], before, chain[plain][1]), chain[plain + 1 :], checks=False)
     if engine:
-        kept: Tensor
-        kept, broken = engine.truncate(logits, chain)
+        result: tuple[Tensor, Tensor] = engine.truncate(logits, chain)
+        kept, broken = result
         if checks:
             _refuse(broken, logits)
         return kept
@@ -89,7 +89,8 @@ def surprisals(logits: Tensor, tokens: Tensor) -> Tensor:
 
 def _engine(logits: Tensor) -> tuple[ModuleType | None, Tensor]:
     """The kernels that serve these logits, if any do, and the logits as they are to be read."""
-    if cuda.is_opted_in(logits.device) and logits.dtype in _GPU_TYPES and len(logits) and (engine := _triton()):
+    has_choice = len(logits) > 0 and logits.shape[1] > 1  # Triton 3.6 can't compile for a size of 1
+    if cuda.is_opted_in(logits.device) and logits.dtype in _GPU_TYPES and has_choice and (engine := _triton()):
         return engine, logits
     logits = widened(logits)
     return kernels if kernels.takes(logits) else None, logits

@@ -17,6 +17,7 @@ from typica.sampling.rules import NEARLY
 
 TILE, BLOCK = 2048, 8192  # tokens of a program that has part of a row; tokens that one with all of it reads at once
 SETTLING_WARPS = 16
+_UNFUSED = {"enable_fp_fusion": False}  # a token's rank must round alike wherever it is computed
 
 
 class _Plan(NamedTuple):
@@ -31,7 +32,7 @@ def truncate(logits: Tensor, chain: Chain) -> tuple[Tensor, Tensor]:
     bands, out = (logits.new_empty(len(logits), size, dtype=torch.float32) for size in (3, logits.shape[1]))
     with torch.cuda.device_of(logits):
         _settle(logits, plan, None, bands)
-        programs.write[_grid(logits)](*_rows(logits), bands, 1 / plan.last_scale, out, TILE)
+        programs.write[_grid(logits)](*_rows(logits), bands, 1 / plan.last_scale, out, TILE, **_UNFUSED)
     return out, bands[:, 2].isinf()
 
 
@@ -48,14 +49,14 @@ def summarize(logits: Tensor) -> Tensor:
     logits, out = _readable(logits), logits.new_empty(2, len(logits), dtype=torch.float32)
     with torch.cuda.device_of(logits):
         figures = _survey(logits, None, 1.0, 1.0)
-        programs.summarize[(len(logits),)](figures, figures.shape[2], out, _most_tiles(figures))
+        programs.summarize[(len(logits),)](figures, figures.shape[2], out, _most_tiles(figures), **_UNFUSED)
     return out
 
 
 def _survey(logits: Tensor, keys: Tensor | None, *scales: float) -> Tensor:
     rows, tiles = grid = _grid(logits)
     figures = logits.new_empty(rows, 4, tiles, dtype=torch.float32)
-    programs.survey[grid](*_rows(logits), keys, figures, *scales, keys is not None, TILE)
+    programs.survey[grid](*_rows(logits), keys, figures, *scales, keys is not None, TILE, **_UNFUSED)
     return figures
 
 
@@ -64,7 +65,7 @@ def _settle(logits: Tensor, plan: _Plan, keys: Tensor | None, out: Tensor) -> No
     figures, spare = _survey(logits, keys, *plan[1:]), logits.new_empty(len(logits), BLOCK, dtype=torch.float32)
     programs.settle[(len(logits),)](
         *_rows(logits), keys, figures, *scales, table, table.stride(0) * (len(table) > 1), table.shape[1], spare, out,
-        keys is not None, TILE, _most_tiles(figures), BLOCK, num_warps=SETTLING_WARPS,
+        keys is not None, TILE, _most_tiles(figures), BLOCK, num_warps=SETTLING_WARPS, **_UNFUSED,
     )  # fmt: skip
 
 

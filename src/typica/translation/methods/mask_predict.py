@@ -21,7 +21,8 @@ from typica.translation.transformer import MASK, token_loss
 
 DEFAULT_LENGTHS, OWN_POLICY = 5, "mask-predict"
 
-Floats, Bools = NDArray[np.floating], NDArray[np.bool_]
+Floats = NDArray[np.floating]
+Bools = NDArray[np.bool_]
 
 
 class Drafts(NamedTuple):

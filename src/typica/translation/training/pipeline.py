@@ -199,7 +199,8 @@ class Pipeline:
     def _report_entropy(self, name: str, parts: Parts) -> None:
         with self.host.alone("Aligning"):
             if self.host.is_main:
-                entropy = conditional_entropy(*zip(*self._encoded(parts[0][:_MEASURED]), strict=True), self.shape.vocab)
+                sources, targets = zip(*self._encoded(parts[0][:_MEASURED]), strict=True)
+                entropy = conditional_entropy(sources, targets, self.shape.vocab)
                 self.host.report(f"Conditional entropy of {name}: {entropy:.3f} nats.")
 
     def _aligned(self, examples: Examples, teacher: Autoregressive | None) -> Examples:
