@@ -13,8 +13,9 @@ from typica import TypicaError
 from typica.cli import main
 from typica.translation import traces
 from typica.translation.blocks import Shape
+from typica.translation.layout import Layout
 from typica.translation.methods import mask_predict, refine
-from typica.translation.parallel import Options
+from typica.translation.parallel import LONGEST, LengthHead, Options
 from typica.translation.training.alignment import conditional_entropy
 from typica.translation.transformer import END, MASK
 
@@ -59,7 +60,7 @@ def test_a_trace_marks_what_each_pass_changed():
 def masks(policy, passes, monkeypatch):
     """The places that each pass predicts in five tokens, whose confidence and entropy never change."""
     model, seen = mask_predict.Method(Shape(50, 64, 1), {}).eval(), []
-    model.planner.differences.bias[40 + 4] = 99
+    model.planner.differences.bias[LONGEST + 4] = 99
 
     def predict(drafts, masked, *_):
         seen.append(np.flatnonzero(masked).tolist())
@@ -85,7 +86,8 @@ def test_each_policy_picks_its_positions(policy, expected, monkeypatch):
 
 
 def test_the_schedules(monkeypatch):
-    assert [*map(len, masks("mask-predict", 10, monkeypatch))] == [5, 4, 4, 3, 3, 2, 2, 1, 1]
+    assert [*map(len, masks("mask-predict", 10, monkeypatch))] == [5, 4, 3, 2, 1]  # each of them once
+    assert [mask_predict.how_many(25, done, 10, "mask-predict") for done in (0, 1, 9)] == [25, 22, 2]
     assert [*map(len, masks("uniform", 5, monkeypatch))] == [5, 4, 3, 2, 1]
     assert [*map(len, masks("uniform", 1, monkeypatch))] == [5]
     counts = np.bincount(np.concatenate(masks("uniform", 1000, monkeypatch)))
@@ -105,6 +107,13 @@ def test_the_length_with_the_best_mean_log_probability_wins():
     assert found.tokens == layout.split(tokens.numpy())[layout.means(log_probs).argmax()].tolist()
 
 
+def test_any_two_lengths_have_a_class():
+    source, lengths = Layout([2, LONGEST + 1, 9], torch.device("cpu")), np.array([LONGEST, 1, 8])
+    classes = LengthHead.classes(source, lengths)
+    assert 0 <= classes.min() < classes.max() < LengthHead(64).differences.out_features
+    assert LengthHead.lengths(source.lengths, classes).tolist() == lengths.tolist()
+
+
 def test_corruption_replaces_repeats_and_swaps():
     torch.manual_seed(0)
     spoilt = [refine.corrupted([0, 1], 10**9) for _ in range(1200)]
@@ -118,10 +127,12 @@ def test_conditional_entropy_is_a_mean_over_source_tokens():
 
 def test_a_born_again_teacher_distils_and_the_entropy_falls(train, distilled, language, capsys):
     options = "--method", "mask-predict", "--teacher", distilled / "teacher", "--born-again", 2, "--steps", 300
+    options += "--layers", 2
     folder = train(*options)
     references, *taught = map(float, re.findall(r"entropy of .*: ([\d.]+) nats", capsys.readouterr().out))
     assert len(taught) == 3
     assert max(taught) < 0.9 * references
+    assert json.loads((folder / "born-again-2/config.json").read_text())["decoder_layers"] == 1  # the teacher's
     record = json.loads((folder / "born-again-2.jsonl").read_text().splitlines()[0])
     assert typica.translate(typica.load(folder / "born-again-2"), record["source"]) == [record["text"]]
     assert language.is_right("please now", typica.translate(typica.load(folder), "please now", lengths=1)[0])

@@ -90,7 +90,7 @@ def translator(
     bitext, held = read_bitext(source, target), validation and read_bitext(*validation)
     parts = (bitext.pairs, held.pairs) if held else held_out(bitext, seed)
     accelerator = training.begin(device, seed)
-    from typica.translation.training.pipeline import Pipeline
+    from typica.translation.training.pipeline import FINE_TUNED, Pipeline
     from typica.translation.training.recipe import TranslatorRecipe as Usual
     from typica.translation.training.teachers import Given
 
@@ -106,8 +106,8 @@ def translator(
     settings: dict[str, Any] = {"command": "train translator", "data": bitext.identity()}
     settings |= {"validation": held and held.identity()}
     settings |= {"method": order.method, "teacher": given and given.identity(), "template": given and given.template}
-    settings |= {"distillation": order.distils, "fine-tuning": order.fine_tunes, "aligner": aligner or "ibm"}
-    settings |= {"born-again rounds": born_again or None}
+    settings |= {"distillation": order.distils, "fine-tuning": FINE_TUNED in pipeline.stages}
+    settings |= {"aligner": aligner or "ibm", "born-again rounds": born_again or None}
     settings |= {**pipeline.variant, "width": width, "layers": layers, "vocabulary size": vocabulary}
     settings |= {"batch size": plan.batch_size, "learning rate": plan.learning_rate, "seed": seed}
     with claim(out if host.is_main else None, settings):

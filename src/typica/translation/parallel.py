@@ -20,7 +20,6 @@ from typica.translation.transformer import END, Transformer
 DEFAULT_PASSES = 10
 LONGEST = WINDOW - 1  # tokens of a translation
 _LOGITS_AT_ONCE = 512  # tokens
-_MOST_DIFFERENCE = 40  # tokens, between the lengths of a sentence and its translation
 
 
 @dataclass(frozen=True)
@@ -111,7 +110,7 @@ class LengthHead(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.differences = linear(width, 2 * _MOST_DIFFERENCE + 1, 0.1)
+        self.differences = linear(width, 2 * LONGEST + 1, 0.1)
 
     def forward(self, source: Encoded) -> Tensor:
         """Logits [sentences, classes]."""
@@ -130,11 +129,11 @@ class LengthHead(nn.Module):
 
     @staticmethod
     def classes(source: Layout, lengths: Ints) -> Ints:
-        return np.asarray(lengths - (source.lengths - 1) + _MOST_DIFFERENCE).clip(0, 2 * _MOST_DIFFERENCE)
+        return np.asarray(lengths - (source.lengths - 1) + LONGEST)
 
     @staticmethod
     def lengths(source_lengths: Ints, classes: Ints) -> Ints:
-        return (source_lengths - 1 + classes - _MOST_DIFFERENCE).clip(1, LONGEST)
+        return (source_lengths - 1 + classes - LONGEST).clip(1, LONGEST)
 
 
 def evenly(source_length: int, length: int) -> Ints:

@@ -63,7 +63,7 @@ class Method(Parallel):
         passes, policy = options.passes or DEFAULT_PASSES, options.policy or OWN_POLICY
         owners, layout = self.planner.likeliest(source, self.candidates(options))
         drafts = Drafts(layout, np.empty_like(layout.positions), *np.zeros((2, len(layout.positions)), np.float32))
-        history = list[Ints]()
+        history, before = list[Ints](), np.zeros(len(layout.positions), bool)
 
         def draw() -> Floats:
             streams = [(key_of(keys[owner], len(history)), n) for owner, n in zip(owners, layout.lengths, strict=True)]
@@ -73,7 +73,9 @@ class Method(Parallel):
             counts = how_many(layout.lengths, done, passes, policy)
             if not counts.any():
                 break
-            self._predict(drafts, lowest(POLICIES[policy](drafts, draw), counts, layout), source, owners, policy)
+            masked = lowest(POLICIES[policy](drafts, draw), counts, layout)
+            if (masked != before).any():  # the same masks would give the same tokens
+                self._predict(drafts, before := masked, source, owners, policy)
             history.append(drafts.tokens.copy())
         scores = np.add.reduceat(drafts.log_probs, layout.starts) / layout.lengths
         found = []

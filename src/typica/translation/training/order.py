@@ -33,7 +33,7 @@ class Order:
         if self.method == AUTOREGRESSIVE and self.teacher and not self.distils:
             raise InputError("An autoregressive model has no use for a --teacher but to distil; leave one of them out.")
         if self.rebirths and not self.distils:
-            raise InputError("--born-again prepares a teacher to distil; leave it out, or --no-distill.")
+            raise InputError("--born-again prepares a teacher to distil; leave one of them out.")
         if self.template and not self.teacher:
             raise InputError("--template is for a --teacher such as T5; name one, or leave it out.")
         given = {"--aligner": self.aligner, "--no-fine-tune": not self.fine_tunes, "--born-again": self.rebirths}

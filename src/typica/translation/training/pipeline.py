@@ -78,6 +78,8 @@ class Pipeline:
             raise InputError("--aligner attention needs a teacher that 'typica train translator' made; name one.")
         if order.vocabulary and given and given.folder:
             raise InputError(f"The student takes the vocabulary of {given.name}; leave --vocabulary-size out.")
+        if given and not (given.folder or order.distils or (self.kind and "samples" in self.kind.options)):
+            raise InputError(f"With --no-distill, this method has no use for {given.name}; leave one of them out.")
         fine_tunes = bool(self.kind and self.kind.is_fine_tuned() and order.fine_tunes and order.distils)
         if fine_tunes and not self.shares_vocabulary:
             host.note(f"There is no fine-tuning, since {order.teacher} has another vocabulary than the student.")
@@ -138,9 +140,8 @@ class Pipeline:
             self._report_entropy("the references", references)
             self._report_entropy("the teacher's texts", parts)
         for before, stage in pairwise(self.teachers):
-            reborn = self._new(None)
-            if before != TEACHER or self.has_first_teacher:
-                reborn.start_from(self._teacher(before))
+            is_own = before != TEACHER or self.has_first_teacher
+            reborn = self._teacher(before).requires_grad_() if is_own else self._new(None)
             self._fit(stage, reborn, self._examples(parts, ends=True))
             parts = self._distilled(references, stage)
             self._report_entropy(f"the texts of {stage}", parts)
@@ -154,7 +155,7 @@ class Pipeline:
 
     def _teacher(self, stage: str) -> Autoregressive:
         checkpoint = _checkpoint(self.folder / stage)
-        teacher = Autoregressive(shape_of(checkpoint.config()))
+        teacher = Autoregressive(shape_of(checkpoint.config())._replace(dropout=Autoregressive.dropout))
         teacher.read_weights(checkpoint)
         return teacher.eval().requires_grad_(False)
 
@@ -165,8 +166,14 @@ class Pipeline:
             judge = {"folder": f"../{self.teachers[-1]}"} if self.shares_vocabulary else named
             about = {"method": self.order.method, "variant": self.variant, "teacher": judge}
         recipe = TranslatorRecipe(module, self.tokenizer, examples[0], examples[1], about, teacher)
-        share = _share(stage) / sum(map(_share, self.stages))
+        share = self._share(stage) / sum(map(self._share, self.stages))
         self.host.fit(stage, recipe, share, _FINE_TUNING_RATE if teacher else 1)
+
+    def _share(self, stage: str) -> float:
+        if not stage.startswith(BORN_AGAIN):
+            return _SHARES[stage]
+        is_from_scratch = stage == self.teachers[1] and not self.has_first_teacher
+        return _SHARES[TEACHER if is_from_scratch else BORN_AGAIN]
 
     def _encoded(self, pairs: list[Pair]) -> Iterator[tuple[list[int], ...]]:
         return zip(*(vocabulary.encoded(self.tokenizer, list(side)) for side in zip(*pairs, strict=True)), strict=True)
@@ -221,10 +228,6 @@ class Pipeline:
             card["teacher"] = {"folder": self.teachers[-1]}
         write_whole(self.folder / CARD, json.dumps(card))
         _copy_model(last, self.folder, but=CARD)
-
-
-def _share(stage: str) -> float:
-    return _SHARES[BORN_AGAIN if stage.startswith(BORN_AGAIN) else stage]
 
 
 def _texts_of(teacher: str) -> str:
