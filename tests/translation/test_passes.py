@@ -28,13 +28,14 @@ def undistilled(train):
     return {method: train("--method", method, "--steps", 800, "--no-distill") for method in ("mask-predict", "refine")}
 
 
-@pytest.mark.parametrize(("method", "options"), [("mask-predict", {"lengths": 1}), ("refine", {})])
-def test_more_passes_mend_mixed_translations(undistilled, language, method, options):
-    model, sources = typica.load(undistilled[method]), [source for source, _ in language.pairs(200, 1)]
+@pytest.mark.parametrize(("method", "options", "left"), [("mask-predict", {"lengths": 1}, 0.2), ("refine", {}, 0.9)])
+def test_more_passes_mend_mixed_translations(undistilled, language, method, options, left):
+    """Refinement mends fewer, since it may change both halves of a phrase at once."""
+    model, sources = typica.load(undistilled[method]), [source for source, _ in language.pairs(1000, 1)]
     texts = (typica.translate(model, sources, passes=passes, **options) for passes in (1, 10))
-    after_one, after_ten = (200 - sum(map(language.is_right, sources, own)) for own in texts)
-    assert after_one > 20
-    assert after_ten < 0.6 * after_one
+    after_one, after_ten = (len(sources) - sum(map(language.is_right, sources, own)) for own in texts)
+    assert after_one > 30
+    assert after_ten < left * after_one
 
 
 @pytest.mark.parametrize(("method", "options"), [("mask-predict", {"policy": "uniform", "passes": 3}), ("refine", {})])

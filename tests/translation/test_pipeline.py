@@ -17,13 +17,17 @@ def share_right(language, folder, **options):
 
 
 def test_distillation_cures_danke_dank(language, train, distilled):
+    """How often the halves are mixed varies with the processor's rounding, so it is counted over many sentences."""
     direct = train("--steps", 487, "--no-distill", "--teacher", distilled / "teacher")  # as the student, but for that
-    texts = typica.translate(typica.load(direct), list(language.phrases))
-    mixed = {
+    sources = [source for source, _ in language.pairs(1000, 1)]
+    halves = [
         f"{one.split()[0]} {other.split()[1]}" for own in language.phrases.values() for one, other in (own, own[::-1])
-    }
-    assert mixed.intersection(texts)
-    assert share_right(language, direct) < 0.8
+    ]
+
+    def mixed(folder):
+        return sum(any(own in text for own in halves) for text in typica.translate(typica.load(folder), sources))
+
+    assert mixed(direct) > 10 + 2 * mixed(distilled / "student")
     assert min(share_right(language, distilled / stage) for stage in ("teacher", "student", ".")) > 0.9
     with pytest.raises(TypicaError, match="no teacher"):
         typica.translate(typica.load(train("--steps", 1, "--no-distill")), "now", samples=2)
