@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 demo: .venv/installed
 	@$(BIN)/typica generate "The lighthouse keeper had not spoken to anyone in three years. Then, one night," \
-		-s greedy -s top-p:0.95 -s typical:0.95 --max-new-tokens 120 --seed 1
+		-s greedy -s top-p:0.95 -s typical:0.2 --max-new-tokens 120 --seed 1
 
 test: .venv/installed
 	$(BIN)/ruff check .
