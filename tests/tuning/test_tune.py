@@ -20,6 +20,7 @@ from typica.tuning import run as run_module
 from typica.tuning.candidates import candidates
 from typica.tuning.distance import UNLIKELY, Distance, checked_weights, per_text
 from typica.tuning.screen import screen
+from typica.tuning.sizing import passages_within
 
 LETTERS = [chr(code) for code in range(0x21, 0x7F) if chr(code) not in ".,!?"]
 LENGTHS = {"max_new_tokens": 32, "prompt_tokens": 4}
@@ -189,6 +190,12 @@ def test_the_findings_agree_with_the_tables_marks(tune):
     marks = {name: row["distance"].mark for name, row in found.held_out.rows.items() if name != "human"}
     assert marks.pop(found.best) == "closest"
     assert {name: f"it beats {name}" in str(found) for name in marks} == {name: not own for name, own in marks.items()}
+
+
+@pytest.mark.parametrize(("budget", "passages", "told"), [(30, 16, "5 times"), (150, 16, None), (1000, 88, None)])
+def test_a_budget_far_below_the_smallest_search_is_told(budget, passages, told, caplog):
+    assert passages_within(budget, seconds_a_passage=10) == passages
+    assert [told in message for message in caplog.messages] == [True] if told else not caplog.messages
 
 
 def test_it_resumes_to_the_same_result_with_the_size_it_chose(tune, tmp_path):

@@ -1,5 +1,6 @@
 """How many passages a budget pays for."""
 
+import logging
 import time
 
 from typica.decoding.generation import warm_up
@@ -10,6 +11,7 @@ from typica.evaluation.work import Work, round_size
 
 FEWEST, MOST = 16, 2048
 _SPARE = 0.9  # of the budget; the rest is for loading and the report
+_OVERRUN = 1.5  # times the budget, from which it is told
 
 
 def seconds_a_text(setup: Setup) -> float:
@@ -26,4 +28,9 @@ def seconds_a_text(setup: Setup) -> float:
 
 
 def passages_within(budget: float, seconds_a_passage: float) -> int:
+    if (times := FEWEST * seconds_a_passage / budget) >= _OVERRUN:
+        logging.getLogger("typica").warning(
+            "The smallest search, on %d passages, takes about %.0f times the budget here; "
+            "fewer new tokens or families would shorten it.", FEWEST, times,
+        )  # fmt: skip
     return min(max(int(_SPARE * budget / seconds_a_passage) // 8 * 8, FEWEST), MOST)
