@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from typica.reports.cells import printable
+from typica.reports.placing import make_room
 from typica.reports.results import HUMAN, Chart, Panel
 
 INK, PAPER = "#22252b", "#fffffe"  # a page swaps these for its own
@@ -43,6 +44,10 @@ def drawn(chart: Chart) -> str:
         columns = max(1, 130 // (8 + max(map(len, names))))
         handles = [entries[name] for name in names]
         figure.legend(handles, [*map(printable, names)], loc="outside upper center", ncols=columns, frameon=False)
+        if noted := [axes for axes in figure.axes if axes.texts]:
+            figure.draw_without_rendering()
+            for axes in noted:
+                make_room(axes)
         figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None})
     return file.getvalue()
 
@@ -62,7 +67,9 @@ def _draw(axes: Axes, panel: Panel, colours: dict[str, str]) -> None:
             zorder=1 + width,
         )
         for note, x, y in zip(line.notes or (), line.x, line.y, strict=False):
-            axes.annotate(printable(note), (x, y), (5, -9), textcoords="offset points", color=colour, size=7)
+            axes.annotate(
+                printable(note), (x, y), (0, 0), textcoords="offset points", color=colour, size=7, in_layout=False
+            )
         if line.band:
             lows, highs = zip(*line.band, strict=True)
             axes.fill_between(line.x, lows, highs, color=colour, alpha=0.15, linewidth=0)
